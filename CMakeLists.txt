@@ -1,0 +1,91 @@
+cmake_minimum_required(VERSION 3.20)
+project(shiftgauge LANGUAGES CXX)
+
+# pip builds the Python module. A plain CMake build gives the C++ library, its tests and the native
+# benchmark, and needs no Python.
+option(SHIFTGAUGE_EMULATE_AVX512 "Add an AVX-512 target emulated by SIMDe, for tests" OFF)
+option(SHIFTGAUGE_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release)
+endif()
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+# Link-time optimisation could move code from one instruction set into another.
+set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
+add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno
+                    $<$<BOOL:${SHIFTGAUGE_WERROR}>:-Werror>)
+
+find_package(OpenMP REQUIRED)
+find_package(Threads REQUIRED)
+
+set(simd_targets baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  list(APPEND simd_targets avx2 avx512)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  list(APPEND simd_targets neon)
+endif()
+if(SHIFTGAUGE_EMULATE_AVX512)
+  list(APPEND simd_targets avx512_emulated)
+endif()
+set(flags_avx2 -mavx2 -mfma)
+set(flags_avx512 -mavx512f -mavx512dq -mfma)
+set(flags_neon -DSHIFTGAUGE_NEON)
+set(flags_avx512_emulated -DSHIFTGAUGE_EMULATE_AVX512 -Wno-psabi -O1)
+
+# Adds `source` to `owner` once for each instruction set.
+function(add_simd_source owner source)
+  foreach(simd IN LISTS simd_targets)
+    set(object ${owner}_${simd})
+    add_library(${object} OBJECT ${source})
+    target_include_directories(${object} PRIVATE ${PROJECT_SOURCE_DIR}/cpp)
+    target_compile_definitions(${object} PRIVATE SHIFTGAUGE_TARGET=${simd})
+    target_compile_options(${object} PRIVATE ${flags_${simd}})
+    if(CMAKE_CXX_COMPILER_ID STREQUAL "GNU")
+      # These passes would undo the interleaving of independent chains, or spill the register tile.
+      # GCC 12 also warns about the undefined operands inside its own AVX-512 intrinsics.
+      target_compile_options(${object} PRIVATE -fno-tree-ter -fno-schedule-insns
+                             -Wno-maybe-uninitialized -Wno-uninitialized)
+    endif()
+    target_sources(${owner} PRIVATE $<TARGET_OBJECTS:${object}>)
+    target_compile_definitions(${owner} PRIVATE SHIFTGAUGE_HAS_${simd})
+  endforeach()
+endfunction()
+
+add_library(shiftgauge STATIC
+  cpp/kernel/grid.cpp
+  cpp/kernel/guard.cpp
+  cpp/kernel/matmul.cpp
+  cpp/kernel/packed.cpp
+  cpp/kernel/scan.cpp
+  cpp/kernel/segment_sums.cpp
+  cpp/kernel/store.cpp
+  cpp/runtime/dispatch.cpp
+  cpp/runtime/parallel.cpp
+  cpp/runtime/team.cpp
+  cpp/runtime/thread_count.cpp)
+add_simd_source(shiftgauge cpp/simd/target.cpp)
+target_include_directories(shiftgauge PUBLIC cpp)
+target_link_libraries(shiftgauge PRIVATE OpenMP::OpenMP_CXX Threads::Threads)
+
+if(SKBUILD)
+  find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
+  find_package(pybind11 CONFIG REQUIRED)
+  pybind11_add_module(_core
+    cpp/bindings/convert.cpp
+    cpp/bindings/kernel.cpp
+    cpp/bindings/module.cpp)
+  target_compile_definitions(_core PRIVATE SHIFTGAUGE_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")
+  target_link_libraries(_core PRIVATE shiftgauge)
+  install(TARGETS _core DESTINATION shiftgauge)
+else()
+  add_executable(shiftgauge-test cpp/tests/main.cpp cpp/tests/kernel.cpp cpp/tests/runtime.cpp)
+  target_link_libraries(shiftgauge-test PRIVATE shiftgauge)
+
+  add_executable(shiftgauge-bench benchmarks/native/main.cpp)
+  add_simd_source(shiftgauge-bench benchmarks/native/peak.cpp)
+  target_link_libraries(shiftgauge-bench PRIVATE shiftgauge)
+endif()

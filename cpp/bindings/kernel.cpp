@@ -1,0 +1,199 @@
+// The kernel primitives. _core.pyi describes the tuples that stand for jobs.
+#include <algorithm>
+#include <string_view>
+
+#include "bindings/convert.hpp"
+#include "kernel/primitives.hpp"
+#include "kernel/scan.hpp"
+
+namespace shiftgauge::bindings {
+namespace {
+
+// In the order of the enumerations.
+constexpr std::string_view kMetrics[] = {"euclidean", "manhattan", "dot"};
+constexpr std::string_view kProfiles[] = {"identity",
+                                          "gaussian",
+                                          "laplace",
+                                          "exponential",
+                                          "matern32",
+                                          "matern52",
+                                          "inverse_multiquadric",
+                                          "energy",
+                                          "polynomial"};
+
+template <class Enum>
+Enum to_enum(std::span<const std::string_view> names, py::handle name) {
+  const auto found = std::find(names.begin(), names.end(), name.cast<std::string_view>());
+  require(found != names.end(), "unknown metric or profile");
+  return static_cast<Enum>(found - names.begin());
+}
+
+Rows to_rows(const py::tuple& spec) {
+  std::vector<Matrix> parts;
+  Index count = 0;
+  for (const py::handle array : py::tuple(spec[0])) {
+    parts.push_back(to_matrix(array));
+    require(parts.back().cols == parts.front().cols, "widths differ");
+    count += parts.back().rows;
+  }
+  const auto order = to_span<Index>(spec[1]);
+  require(count > 0 && (spec[1].is_none() || !order.empty()), "no rows");
+  require(std::all_of(order.begin(), order.end(), [=](Index i) { return 0 <= i && i < count; }),
+          "a row index is out of range");
+  return Rows(std::move(parts), order);
+}
+
+Factor to_factor(const py::tuple& spec) {
+  Factor factor{to_enum<Metric>(kMetrics, spec[0]), {}, to_rows(spec[2])};
+  for (const py::handle item : py::tuple(spec[1])) {
+    const auto term = item.cast<py::tuple>();
+    factor.terms.push_back({to_enum<Profile>(kProfiles, term[0]), term[1].cast<double>(),
+                            term[2].cast<double>(), term[3].cast<double>()});
+  }
+  require(!factor.terms.empty(), "no terms");
+  if (!spec[3].is_none()) {
+    factor.cols = to_rows(spec[3]);
+    require(factor.cols->width() == factor.rows.width(), "widths differ");
+  }
+  return factor;
+}
+
+struct TypedJob : Job {
+  bool is_double;
+
+  // Calls work(T{}) for the type that the job is computed in, without the GIL.
+  template <class Work>
+  void run(Work work) const {
+    without_gil([&] { is_double ? work(double{}) : work(float{}); });
+  }
+};
+
+TypedJob to_job(const py::tuple& spec) {
+  TypedJob job{{{}, spec[2].cast<double>()}, spec[1].cast<bool>()};
+  for (const py::handle item : py::tuple(spec[0])) {
+    const Factor& factor = job.factors.emplace_back(to_factor(item.cast<py::tuple>()));
+    require(factor.rows.size() == job.rows() && !factor.cols == job.symmetric() &&
+                (job.symmetric() || factor.cols->size() == job.cols()),
+            "the factors' shapes differ");
+  }
+  require(!job.factors.empty(), "no factors");
+  return job;
+}
+
+// A matrix of the job's type and this shape, with contiguous rows.
+Matrix to_operand(const TypedJob& job, py::handle array, Index rows, Index cols) {
+  const Matrix matrix = to_matrix(array);
+  require(matrix.is_double == job.is_double && matrix.rows == rows && matrix.cols == cols &&
+              (matrix.col_stride == 1 || cols == 1),
+          "an array does not fit the job");
+  return matrix;
+}
+
+Segments to_segments(const py::tuple& spec, Index rows) {
+  const Segments segments{to_span<Index>(spec[0]), to_span<double>(spec[1])};
+  const auto offsets = segments.offsets;
+  require(offsets.size() > 1 && offsets.front() == 0 && offsets.back() == rows &&
+              std::is_sorted(offsets.begin(), offsets.end()),
+          "the segments do not cover the rows");
+  require(segments.weights.empty() || std::ssize(segments.weights) == rows, "one weight per row");
+  return segments;
+}
+
+py::array_t<double> zeros(py::array::ShapeContainer shape) {
+  py::array_t<double> array(std::move(shape));
+  std::fill_n(array.mutable_data(), array.size(), 0.0);
+  return array;
+}
+
+void call_store(const py::tuple& runtime, const py::tuple& spec, py::array out) {
+  const Context context = to_context(runtime);
+  const TypedJob job = to_job(spec);
+  const Index stride = to_operand(job, out, job.rows(), job.cols()).row_stride;
+  void* const data = out.mutable_data();
+  job.run([&]<class T>(T) { store(context, job, static_cast<T*>(data), stride); });
+}
+
+py::array call_store_triangle(const py::tuple& runtime, const py::tuple& spec) {
+  const Context context = to_context(runtime);
+  const TypedJob job = to_job(spec);
+  require(job.symmetric(), "the job is not symmetric");
+  py::array out(job.is_double ? py::dtype::of<double>() : py::dtype::of<float>(),
+                std::vector<Index>{job.rows() * (job.rows() - 1) / 2});
+  void* const data = out.mutable_data();
+  job.run([&]<class T>(T) { store_triangle(context, job, static_cast<T*>(data)); });
+  return out;
+}
+
+py::array call_matmul(const py::tuple& runtime, const py::tuple& spec, const py::array& array) {
+  const Context context = to_context(runtime);
+  const TypedJob job = to_job(spec);
+  const Matrix v = to_operand(job, array, job.rows(), array.shape(1));
+  auto out = zeros({v.cols, job.cols()});
+  double* const data = out.mutable_data();
+  job.run([&]<class T>(T) {
+    matmul<T>(context, job, {static_cast<const T*>(v.data), v.row_stride, v.rows, v.cols}, data);
+  });
+  return out;
+}
+
+py::tuple call_segment_sums(const py::tuple& runtime, const py::tuple& spec,
+                            const py::tuple& row_spec, const py::tuple& col_spec, Index block) {
+  const Context context = to_context(runtime);
+  const TypedJob job = to_job(spec);
+  const Segments rows = to_segments(row_spec, job.rows());
+  const Segments cols = job.symmetric() ? rows : to_segments(col_spec, job.cols());
+  require(job.symmetric() ? block > 0 && rows.count() % block == 0 : block == cols.count(),
+          "the blocks do not cover the segments");
+  auto sums = zeros({segment_outputs(job), rows.count(), block});
+  auto diagonal = zeros({segment_outputs(job), rows.count()});
+  const SegmentSums request{rows, cols, block, sums.mutable_data(), diagonal.mutable_data()};
+  job.run([&]<class T>(T) { segment_sums<T>(context, job, request); });
+  return py::make_tuple(sums, diagonal);
+}
+
+py::tuple call_order_by_label(py::handle array, Index count) {
+  const auto labels = to_span<Index>(array);
+  require(std::all_of(labels.begin(), labels.end(), [=](Index label) { return label < count; }),
+          "a label is out of range");
+  py::array_t<Index> order(
+      std::count_if(labels.begin(), labels.end(), [](Index label) { return label >= 0; }));
+  py::array_t<Index> offsets(count + 1);
+  const std::span<Index> starts(offsets.mutable_data(), count + 1);
+  Index* const rows = order.mutable_data();
+  without_gil([&] { order_by_label(labels, starts, rows); });
+  return py::make_tuple(order, offsets);
+}
+
+}  // namespace
+
+void bind_kernel(py::module_& module) {
+  module.def("store", call_store);
+  module.def("store_triangle", call_store_triangle);
+  module.def("matmul", call_matmul);
+  module.def("segment_sums", call_segment_sums);
+  module.def("order_by_label", call_order_by_label);
+  module.attr("default_tolerance") =
+      py::make_tuple(kDefaultTolerance<float>, kDefaultTolerance<double>);
+
+  module.def("largest_magnitude", [](const py::tuple& runtime, py::handle array) {
+    const Context context = to_context(runtime);
+    const Matrix matrix = to_matrix(array);
+    return without_gil([&] { return largest_magnitude(context, matrix); });
+  });
+  module.def("project", [](const py::tuple& runtime, py::handle array) {
+    const Context context = to_context(runtime);
+    const Matrix matrix = to_matrix(array);
+    py::array_t<double> out(matrix.rows);
+    double* const data = out.mutable_data();
+    without_gil([&] { project(context, matrix, data); });
+    return out;
+  });
+  module.def("trace_km", [](const py::tuple& runtime, py::handle array, Index m) {
+    const Context context = to_context(runtime);
+    const Matrix gram = to_matrix(array);
+    require(gram.rows == gram.cols && 0 < m && m < gram.rows, "not a pooled Gram matrix");
+    return without_gil([&] { return trace_km(context, gram, m); });
+  });
+}
+
+}  // namespace shiftgauge::bindings

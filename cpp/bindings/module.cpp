@@ -1,0 +1,23 @@
+#include "bindings/convert.hpp"
+#include "runtime/thread_count.hpp"
+
+namespace shiftgauge::bindings {
+
+void bind_runtime(py::module_& module) {
+  module.def("default_threads", default_threads);
+  module.def("targets", [] {
+    py::list targets;
+    for (const BuiltTarget& built : built_targets()) {
+      targets.append(py::make_tuple(built.target->name, built.supported));
+    }
+    return targets;
+  });
+}
+
+}  // namespace shiftgauge::bindings
+
+PYBIND11_MODULE(_core, module) {
+  module.attr("__version__") = SHIFTGAUGE_VERSION;
+  shiftgauge::bindings::bind_runtime(module);
+  shiftgauge::bindings::bind_kernel(module);
+}

@@ -1,0 +1,69 @@
+#include "kernel/grid.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernel/packed.hpp"
+
+namespace shiftgauge {
+namespace {
+
+constexpr Index kBlockBytes = 256 << 10;  // half of a small L2 cache
+constexpr Index kStripBytes = 18 << 10;   // half of L1
+constexpr double kTermCost = 8;
+
+// Tiles take 20 microseconds to 2 milliseconds, and there are enough to keep many threads even.
+constexpr double kSmallestTile = 1e6, kLargestTile = 1e8, kTilesWanted = 128;
+constexpr Index kLongestSide = 16384;  // bounds a tile's partial result
+
+}  // namespace
+
+Grid::Grid(const Job& job, Index panel, Index value_bytes, Demands demands)
+    : rows_(job.rows()),
+      cols_(job.cols()),
+      panel_(panel),
+      symmetric_(job.symmetric()),
+      reach_(std::move(demands.reach)) {
+  double pair_cost = demands.pair_cost;
+  Index column_bytes = demands.column_bytes;
+  for (const Factor& factor : job.factors) {
+    pair_cost += factor.rows.width() + kTermCost * factor.terms.size();
+    column_bytes += factor.rows.width() * value_bytes;
+  }
+  pair_cost *= value_bytes / 4.0;
+
+  double pairs = static_cast<double>(round_up(rows_, panel)) * round_up(cols_, panel);
+  if (symmetric_) {
+    pairs = 0;
+    for (Index row = 0; row < rows_; row += panel) pairs += panel * (reach(row) - row);
+  }
+  cost_ = pairs * pair_cost;
+
+  const Index cached = std::min(kBlockBytes / column_bytes, kStripBytes / (panel * value_bytes));
+  block_ = std::clamp(cached / panel * panel, panel, round_up(cols_, panel));
+
+  // Square tiles, unless one side of the job is too short for that.
+  const double area = std::clamp(cost_ / kTilesWanted, kSmallestTile, kLargestTile) / pair_cost;
+  const auto side = [&](double length, Index limit) {
+    const Index whole = round_up(std::clamp<Index>(length, 1, kLongestSide), panel);
+    return std::min(whole > block_ ? whole / block_ * block_ : whole, round_up(limit, panel));
+  };
+  height_ = side(std::sqrt(area), rows_);
+  width_ = symmetric_ ? height_ : side(area / height_, cols_);
+  if (!symmetric_ && width_ >= cols_) height_ = side(area / width_, rows_);
+
+  first_tile_.push_back(0);
+  for (Index row = 0; row < rows_; row += height_) {
+    const Index end = reach(std::min(row + height_, rows_) - 1);
+    first_tile_.push_back(first_tile_.back() + ceil_div(end - (symmetric_ ? row : 0), width_));
+  }
+}
+
+Tile Grid::tile(Index index) const {
+  const auto band = std::upper_bound(first_tile_.begin(), first_tile_.end(), index) - 1;
+  const Index row = (band - first_tile_.begin()) * height_;
+  const Index col = (symmetric_ ? row : 0) + (index - *band) * width_;
+  return {row, std::min(row + height_, rows_), col, std::min(col + width_, cols_)};
+}
+
+}  // namespace shiftgauge

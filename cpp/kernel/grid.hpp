@@ -1,0 +1,42 @@
+// Cuts a job into tiles, the unit of work of a thread. The cut depends on the shapes alone.
+#pragma once
+
+#include <vector>
+
+#include "kernel/primitives.hpp"
+
+namespace shiftgauge {
+
+struct Tile {
+  Index row_begin, row_end;
+  Index col_begin, col_end;
+};
+
+// What a reducer tells the grid about itself.
+struct Demands {
+  double pair_cost = 0;    // multiply-adds for each entry of K
+  Index column_bytes = 0;  // cache for each column of a block
+  // If not empty: for each panel of rows, the column where the wanted entries end. It never falls.
+  std::vector<Index> reach = {};
+};
+
+class Grid {
+ public:
+  Grid(const Job& job, Index panel, Index value_bytes, Demands demands);
+
+  // Columns that stay in the cache while a tile's rows go by: a whole number of panels.
+  Index block() const { return block_; }
+  Index reach(Index row) const { return reach_.empty() ? cols_ : reach_[row / panel_]; }
+  Loop loop() const { return {first_tile_.back(), cost_, true}; }
+  Tile tile(Index index) const;
+
+ private:
+  Index rows_, cols_, panel_;
+  bool symmetric_;
+  std::vector<Index> reach_;
+  double cost_;
+  Index block_, height_, width_;
+  std::vector<Index> first_tile_;  // of each band of rows, and then their number
+};
+
+}  // namespace shiftgauge

@@ -1,0 +1,77 @@
+#include "kernel/guard.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+namespace shiftgauge {
+namespace {
+
+// The squared distance q below which an error of `error` in it can move the term by more than
+// `tolerance`. Each case solves error |dk/dq| = tolerance for q, or bounds the solution from above.
+double unsafe_below(const Term& term, double error, double tolerance) {
+  const double scale2 = term.scale * term.scale;
+  const double excess = error / (2 * scale2 * tolerance);
+  const auto squared = [](double x) { return x * x; };
+  switch (term.profile) {
+    case Profile::gaussian:
+      return excess > 1 ? 2 * scale2 * std::log(excess) : 0;
+    case Profile::laplace:  // s exp(s) = excess with s = r / scale, so s <= log(1 + excess)
+      return scale2 * squared(std::log1p(excess));
+    case Profile::matern32:
+      return 3 * excess > 1 ? scale2 / 3 * squared(std::log(3 * excess)) : 0;
+    case Profile::matern52:  // (1 + s) exp(-s) <= 1.22 exp(-s / 2)
+      return 5 * excess > 3 ? scale2 / 5 * squared(2 * std::log(1.22 * 5 / 3 * excess)) : 0;
+    case Profile::inverse_multiquadric:
+      return excess > 1 ? scale2 * (squared(std::cbrt(excess)) - 1) : 0;
+    case Profile::energy:  // unbounded, so the tolerance is relative
+      return error * term.power / (2 * tolerance);
+    default:
+      return error / tolerance;
+  }
+}
+
+}  // namespace
+
+template <class T>
+std::vector<T> robust_centre(const Rows& rows) {
+  // Medians of three, three times over, of 27 evenly spaced rows. That takes no sorting, and a poor
+  // centre costs only time.
+  constexpr Index kSampled = 27;
+  const Index width = rows.width();
+  std::vector<T> sample(kSampled * width);
+  for (Index s = 0; s < kSampled; ++s) {
+    T* const to = &sample[s * width];
+    const T* const row = rows.row((2 * s + 1) * rows.size() / (2 * kSampled), to);
+    if (row != to) std::copy_n(row, width, to);
+  }
+  for (Index third = kSampled / 3 * width; third >= width; third /= 3) {
+    for (Index k = 0; k < third; ++k) {
+      const T a = sample[k], b = sample[k + third], c = sample[k + 2 * third];
+      sample[k] = std::max(std::min(a, b), std::min(std::max(a, b), c));
+    }
+  }
+  sample.resize(width);
+  return sample;
+}
+
+template std::vector<float> robust_centre(const Rows&);
+template std::vector<double> robust_centre(const Rows&);
+
+// The computed q is within E = (8 + 2 sqrt(steps)) u (|x|^2 + |y|^2) of the truth; the constant is
+// empirical, about five standard deviations. A sum is taken in passes of at most 128 features.
+// Since |x|^2 <= 1.25 |y|^2 + 5 q, E is a multiple of |y|^2 plus a harmless relative error in q, so
+// one row's norm decides for all of its pairs, and an outlier raises no other row's threshold.
+Guard::Guard(const Factor& factor, double tolerance, double unit_roundoff)
+    : terms_(factor.terms), tolerance_(tolerance) {
+  const double width = factor.rows.width(), steps = std::min(width, 128.0) + width / 64;
+  error_per_half_norm_ = (8 + 2 * std::sqrt(steps)) * unit_roundoff * 2.25 * 2;
+}
+
+double Guard::threshold(double half_norm) const {
+  const double error = error_per_half_norm_ * half_norm;
+  double unsafe = 0;
+  for (const Term& term : terms_) unsafe = std::max(unsafe, unsafe_below(term, error, tolerance_));
+  return unsafe > 0 ? (unsafe + 2 * error) / 2 : 0;
+}
+
+}  // namespace shiftgauge

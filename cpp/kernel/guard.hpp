@@ -1,0 +1,29 @@
+// |x|^2 + |y|^2 - 2 x.y is fast, and cancels for rows that are close together and far from the
+// origin. Centring removes most of that; the guard finds the pairs that remain.
+#pragma once
+
+#include <vector>
+
+#include "kernel/primitives.hpp"
+
+namespace shiftgauge {
+
+// A point in the bulk of the rows, coordinate by coordinate. A few wild rows do not move it.
+template <class T>
+std::vector<T> robust_centre(const Rows& rows);
+
+class Guard {
+ public:
+  Guard(const Factor& factor, double tolerance, double unit_roundoff);
+
+  // For a centred row with this |y|^2 / 2: the measure below which a pair that holds the row must
+  // be taken again. It is 0 if none need be.
+  double threshold(double half_norm) const;
+
+ private:
+  const std::vector<Term>& terms_;
+  double tolerance_;
+  double error_per_half_norm_;
+};
+
+}  // namespace shiftgauge

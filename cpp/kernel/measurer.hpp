@@ -1,0 +1,108 @@
+// One thread's means of filling a strip with one factor's measures, to the job's tolerance.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "kernel/packed.hpp"
+
+namespace shiftgauge {
+
+template <class T>
+class Measurer {
+ public:
+  // No strip will be wider than `block`.
+  Measurer(const Ops<T>& ops, const PackedFactor<T>& packed, Index block)
+      : ops_(ops),
+        packed_(packed),
+        factor_(packed.factor()),
+        width_(factor_.rows.width()),
+        block_(block),
+        strip_(ops.panel * block),
+        suspects_(block / ops.panel) {}
+
+  // Nothing that changes a result may carry over between tiles, which go to any thread.
+  void begin_tile() { mostly_suspect_ = false; }
+
+  void measure(Index row, Index rows, Index col, Index cols) {
+    const Block<T> strip{strip_.data(), block_, rows, cols};
+    const bool on_diagonal = !factor_.cols && row == col;
+    filled_ = {strip.data, strip.stride, rows, cols};
+    if (packed_.direct()) {
+      ops_.differences(factor_.metric, packed_.rows().from(row).values,
+                       packed_.cols().from(col).values, width_, 0, strip);
+    } else if (mostly_suspect_) {
+      for (Index j = 0; j < cols; j += ops_.panel) retake(row, col, j, {0, rows});
+    } else {
+      const Panels<T> panels = packed_.cols().from(col);
+      ops_.products(packed_.rows().from(row), panels, width_, strip, suspects_.data());
+      if (panels.thresholds) retake_suspects(row, col, on_diagonal);
+      if (on_diagonal && factor_.metric == Metric::euclidean) {
+        for (Index i = 0; i < rows; ++i) strip.data[i * block_ + i] = 0;
+      }
+    }
+  }
+
+  Block<const T> measures() const { return filled_; }
+  const std::vector<Term>& terms() const { return factor_.terms; }
+
+ private:
+  // Panels of the original rows, packed when first needed: centring has rounded the job's copy.
+  class Originals {
+   public:
+    Originals(const Ops<T>& ops, const Rows& rows, Index panels)
+        : packer_(ops, rows),
+          panel_(ops.panel),
+          size_(ops.panel * rows.width()),
+          values_(panels * size_),
+          held_(panels, -1) {}
+
+    const T* panel_at(Index first) {
+      const Index place = first / panel_ % std::ssize(held_);
+      T* const panel = values_.data() + place * size_;
+      if (held_[place] != first) packer_.pack(first, nullptr, panel);
+      held_[place] = first;
+      return panel;
+    }
+
+   private:
+    PanelPacker<T> packer_;
+    Index panel_, size_;
+    Buffer<T> values_;
+    std::vector<Index> held_;
+  };
+
+  void retake_suspects(Index row, Index col, bool on_diagonal) {
+    Index retaken = 0;
+    for (Index j = 0; j < filled_.cols; j += ops_.panel) {
+      const Suspects suspects = suspects_[j / ops_.panel];
+      if (suspects.end == 0) continue;
+      retake(row, col, j, suspects);
+      // A row is always close to itself, which says nothing about the rest of the tile.
+      if (j > 0 || !on_diagonal) retaken += (suspects.end - suspects.begin) * ops_.panel;
+    }
+    mostly_suspect_ = 2 * retaken > filled_.rows * filled_.cols;
+  }
+
+  void retake(Index row, Index col, Index j, Suspects suspects) {
+    if (!original_rows_) {
+      original_rows_.emplace(ops_, factor_.rows, 1);
+      original_cols_.emplace(ops_, factor_.cols ? *factor_.cols : factor_.rows, suspects_.size());
+    }
+    ops_.differences(factor_.metric, original_rows_->panel_at(row),
+                     original_cols_->panel_at(col + j), width_, suspects.begin,
+                     {strip_.data() + j, block_, suspects.end, ops_.panel});
+  }
+
+  const Ops<T>& ops_;
+  const PackedFactor<T>& packed_;
+  const Factor& factor_;
+  Index width_, block_;
+  Buffer<T> strip_;
+  Block<const T> filled_{};
+  std::vector<Suspects> suspects_;
+  bool mostly_suspect_ = false;  // then the rest of the tile skips the inner products
+  std::optional<Originals> original_rows_, original_cols_;
+};
+
+}  // namespace shiftgauge

@@ -1,0 +1,81 @@
+// The engine's primitives: all that the bindings, or a native program, call.
+//
+// Each works on a kernel matrix K that is never stored whole. T is the type that K is computed in;
+// sums are kept in double, and their order does not depend on the thread count. The caller makes
+// sure that the data is finite and that squared distances, over squared bandwidths too, fit in T.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <vector>
+
+#include "kernel/rows.hpp"
+#include "runtime/parallel.hpp"
+
+namespace shiftgauge {
+
+// The mean of some terms, all of one metric, between `rows` and `cols`. Without `cols` it is
+// between `rows` and themselves, and only one triangle is computed.
+struct Factor {
+  Metric metric;
+  std::vector<Term> terms;
+  Rows rows;
+  std::optional<Rows> cols = std::nullopt;
+};
+
+// A quarter or less of the error that the package promises, since the estimate is not a strict
+// bound.
+template <class T>
+inline constexpr double kDefaultTolerance = sizeof(T) == sizeof(float) ? 5e-6 : 1e-12;
+
+// K is the entrywise product of the factors, which all have the same numbers of rows and columns.
+struct Job {
+  std::vector<Factor> factors;
+  // The error in an entry that rounding may cause before its distance is taken again by direct
+  // differences. 0 takes them all that way.
+  double tolerance;
+
+  bool symmetric() const { return !factors.front().cols; }
+  Index rows() const { return factors.front().rows.size(); }
+  Index cols() const { return symmetric() ? rows() : factors.front().cols->size(); }
+};
+
+// out = K.
+template <class T>
+void store(const Context& context, const Job& job, T* out, Index out_stride);
+
+// out = the entries above the diagonal of a symmetric K, row by row.
+template <class T>
+void store_triangle(const Context& context, const Job& job, T* out);
+
+// out += v' K, where v has one row per row of K and `out` is contiguous, v.cols by job.cols().
+template <class T>
+void matmul(const Context& context, const Job& job, Block<const T> v, double* out);
+
+// Segment a is rows [offsets[a], offsets[a + 1]), and may be empty. Empty weights are ones.
+struct Segments {
+  std::span<const Index> offsets;
+  std::span<const double> weights = {};
+
+  Index count() const { return std::ssize(offsets) - 1; }
+};
+
+// Sums of w_i w_j K_ij over the rows of one segment and the columns of another. A job with one
+// factor gives a separate output for each term; a product gives one output.
+struct SegmentSums {
+  Segments rows;
+  Segments cols;  // the same as `rows` in a symmetric job
+  // Symmetric jobs can keep to blocks on the diagonal, each of this many segments, which must
+  // divide their number. Otherwise it is cols.count().
+  Index block;
+  // Both start as zeros. A symmetric job leaves the entries i = j out of `sums`.
+  double* sums;      // outputs x rows.count() x block
+  double* diagonal;  // outputs x rows.count(); symmetric jobs only
+};
+
+Index segment_outputs(const Job& job);
+
+template <class T>
+void segment_sums(const Context& context, const Job& job, const SegmentSums& request);
+
+}  // namespace shiftgauge

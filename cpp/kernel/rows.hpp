@@ -1,0 +1,73 @@
+// Views of the caller's data. They own nothing and are only read.
+#pragma once
+
+#include <algorithm>
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "simd/target.hpp"
+
+namespace shiftgauge {
+
+// Reading or writing one value in main memory takes about as long as this many multiply-adds.
+inline constexpr double kMemoryCost = 32;
+
+// A float32 or float64 matrix in any layout. Strides count elements.
+struct Matrix {
+  const void* data;
+  bool is_double;
+  Index rows, cols;
+  Index row_stride, col_stride;
+
+  template <class T>
+  static Matrix contiguous(const T* data, Index rows, Index cols) {
+    return {data, sizeof(T) == sizeof(double), rows, cols, cols, 1};
+  }
+
+  Matrix transposed() const { return {data, is_double, cols, rows, col_stride, row_stride}; }
+
+  // Row i as contiguous T: in place if it is stored that way, else copied to `scratch`.
+  template <class T>
+  const T* row(Index i, T* scratch) const {
+    return is_double ? read<T, double>(i, scratch) : read<T, float>(i, scratch);
+  }
+
+ private:
+  template <class T, class Stored>
+  const T* read(Index i, T* scratch) const {
+    const Stored* const from = static_cast<const Stored*>(data) + i * row_stride;
+    if constexpr (sizeof(T) == sizeof(Stored)) {
+      if (col_stride == 1 || cols == 1) return from;
+    }
+    for (Index k = 0; k < cols; ++k) scratch[k] = static_cast<T>(from[k * col_stride]);
+    return scratch;
+  }
+};
+
+// Matrices of equal width stacked on one another, or a selection of those rows in a given order.
+class Rows {
+ public:
+  explicit Rows(std::vector<Matrix> parts, std::span<const Index> order = {})
+      : parts_(std::move(parts)), order_(order) {
+    Index end = 0;
+    for (const Matrix& part : parts_) ends_.push_back(end += part.rows);
+  }
+
+  Index size() const { return order_.empty() ? ends_.back() : std::ssize(order_); }
+  Index width() const { return parts_.front().cols; }
+
+  template <class T>
+  const T* row(Index i, T* scratch) const {
+    if (!order_.empty()) i = order_[i];
+    const auto part = std::upper_bound(ends_.begin(), ends_.end(), i) - ends_.begin();
+    return parts_[part].row(i - ends_[part] + parts_[part].rows, scratch);
+  }
+
+ private:
+  std::vector<Matrix> parts_;
+  std::vector<Index> ends_;
+  std::span<const Index> order_;
+};
+
+}  // namespace shiftgauge

@@ -1,0 +1,13 @@
+// Runs one function on the calling thread and on a team of OpenMP threads.
+#pragma once
+
+#include <functional>
+
+namespace shiftgauge {
+
+// Calls work(0) here and work(1) ... work(workers - 1) elsewhere, and returns when all have ended.
+// A helper that has not started by the time work(0) returns may never be called, so the workers
+// must draw from one queue. `work` must not throw.
+void run_team(int workers, const std::function<void(int worker)>& work);
+
+}  // namespace shiftgauge

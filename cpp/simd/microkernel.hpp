@@ -1,0 +1,168 @@
+// The register tiles: inner products, direct differences, and a strip times a matrix.
+#pragma once
+
+#include "simd/vector.hpp"
+
+namespace shiftgauge {
+namespace {
+
+// Features per pass over a strip: this much of a row panel and of a column panel share L1.
+constexpr Index kDepth = kVectorBytes > 32 ? 64 : 128;
+
+template <class T, int Rows>
+struct RegisterTile {
+  Vec<T> at[Rows][kTileVectors] = {};
+
+  // One step of the sum: at[r][v] = step(at[r][v], a[r], vector v of b).
+  template <class Step>
+  SG_INLINE void update(const T* a, const T* b, Step step) {
+    Vec<T> cols[kTileVectors];
+    SG_UNROLL for (int v = 0; v < kTileVectors; ++v) cols[v] = load(b + v * kLanes<T>);
+    SG_UNROLL for (int r = 0; r < Rows; ++r) {
+      const Vec<T> row = splat(a[r]);
+      SG_UNROLL for (int v = 0; v < kTileVectors; ++v) at[r][v] = step(at[r][v], row, cols[v]);
+    }
+  }
+
+  // The whole sum over `depth` features of two panels.
+  template <class Step>
+  SG_INLINE void run(const T* a, const T* b, Index depth, Step step) {
+    constexpr int kUnroll = 2;
+    for (; depth >= kUnroll; depth -= kUnroll, a += kUnroll * kPanel<T>, b += kUnroll * kPanel<T>) {
+      SG_UNROLL for (int k = 0; k < kUnroll; ++k)
+          update(a + k * kPanel<T>, b + k * kPanel<T>, step);
+    }
+    for (; depth > 0; --depth, a += kPanel<T>, b += kPanel<T>) update(a, b, step);
+  }
+
+  // Calls visit(value, row, first column) for each vector.
+  template <class Visit>
+  SG_INLINE void each(Visit visit) {
+    SG_UNROLL for (int r = 0; r < Rows; ++r) {
+      SG_UNROLL for (int v = 0; v < kTileVectors; ++v) visit(at[r][v], r, v * kLanes<T>);
+    }
+  }
+
+  SG_INLINE bool any_below(const T* thresholds) const {
+    bool found = false;
+    SG_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+      Vec<T> least = at[0][v];
+      SG_UNROLL for (int r = 1; r < Rows; ++r) least = roughly_min(least, at[r][v]);
+      found |= any_less(least, load(thresholds + v * kLanes<T>));
+    }
+    return found;
+  }
+};
+
+#define SG_LAMBDA(...) [&](__VA_ARGS__) __attribute__((always_inline))
+
+struct Product {
+  template <class V>
+  SG_INLINE V operator()(V sum, V a, V b) const {
+    return mul_add(a, b, sum);
+  }
+};
+
+// One pass of `products`, over features [k, k + depth). Earlier passes left their sum in the strip.
+// The last pass of a Euclidean measure subtracts the sum from the norms and checks the result.
+template <class T, bool Resume, bool Distance>
+void product_pass(Panels<T> rows, Panels<T> cols, Index width, Index k, Index depth, Block<T> strip,
+                  Suspects* suspects) {
+  // The next pass, or strip, reads the rows' values that follow these in memory. They may be far
+  // from the cache, so each register tile fetches its share of them.
+  constexpr Index kLine = 64;
+  auto ahead = reinterpret_cast<std::uintptr_t>(rows.values + (k + depth) * kPanel<T>);
+  const Index lines = depth * kPanel<T> * kTileRows * sizeof(T) / kLine / strip.cols + 1;
+  for (Index j = 0; j < strip.cols; j += kPanel<T>) {
+    const T* const b = cols.values + j * width + k * kPanel<T>;
+    Suspects found{0, 0};
+    for (Index i = 0; i < strip.rows; i += kTileRows) {
+      T* const out = strip.data + i * strip.stride + j;
+      for (Index line = 0; line < lines; ++line, ahead += kLine) {
+        __builtin_prefetch(reinterpret_cast<const void*>(ahead), 0, 2);
+      }
+      RegisterTile<T, kTileRows> tile;
+      tile.run(rows.values + k * kPanel<T> + i, b, depth, Product{});
+      tile.each(SG_LAMBDA(Vec<T> & value, int r, int c) {
+        if constexpr (Resume) value += load(out + r * strip.stride + c);
+        if constexpr (Distance) {
+          // Rounding can make a distance negative; its magnitude is no further from the truth
+          // than the error bound.
+          value = magnitude<T>(load(cols.half_norms + j + c) + rows.half_norms[i + r] - value);
+        }
+        store(out + r * strip.stride + c, value);
+      });
+      if (Distance && cols.thresholds && tile.any_below(cols.thresholds + j)) {
+        found = {found.end ? found.begin : i, i + kTileRows};
+      }
+    }
+    suspects[j / kPanel<T>] = found;
+  }
+}
+
+template <class T>
+void products(Panels<T> rows, Panels<T> cols, Index width, Block<T> strip, Suspects* suspects) {
+  const Index passes = (width + kDepth - 1) / kDepth, depth = (width + passes - 1) / passes;
+  for (Index k = 0; k < width; k += depth) {
+    const bool distance = rows.half_norms && k + depth >= width;
+    const auto pass =
+        k > 0 ? (distance ? product_pass<T, true, true> : product_pass<T, true, false>)
+              : (distance ? product_pass<T, false, true> : product_pass<T, false, false>);
+    pass(rows, cols, width, k, smaller(depth, width - k), strip, suspects);
+  }
+}
+
+template <class T, class Step>
+void difference_passes(const T* rows, const T* cols, Index width, Index begin, Block<T> strip,
+                       T factor, Step step) {
+  for (Index k = 0; k < width; k += kDepth) {
+    for (Index j = 0; j < strip.cols; j += kPanel<T>) {
+      for (Index i = begin - begin % kDifferenceRows; i < strip.rows; i += kDifferenceRows) {
+        T* const out = strip.data + i * strip.stride + j;
+        RegisterTile<T, kDifferenceRows> tile;
+        tile.run(rows + k * kPanel<T> + i, cols + j * width + k * kPanel<T>,
+                 smaller(kDepth, width - k), step);
+        tile.each(SG_LAMBDA(Vec<T> value, int r, int c) {
+          T* const to = out + r * strip.stride + c;
+          store(to, k > 0 ? value * factor + load(to) : value * factor);
+        });
+      }
+    }
+  }
+}
+
+template <class T>
+void differences(Metric metric, const T* rows, const T* cols, Index width, Index begin,
+                 Block<T> strip) {
+  if (metric == Metric::manhattan) {
+    difference_passes(
+        rows, cols, width, begin, strip, T(1),
+        SG_LAMBDA(Vec<T> sum, Vec<T> a, Vec<T> b) { return sum + magnitude<T>(a - b); });
+  } else {
+    difference_passes(
+        rows, cols, width, begin, strip, T(0.5),
+        SG_LAMBDA(Vec<T> sum, Vec<T> a, Vec<T> b) { return mul_add(a - b, a - b, sum); });
+  }
+}
+
+// Takes the columns of v in groups of Rows, and what is left in smaller groups.
+template <class T, int Rows = kTileRows>
+void multiply(Block<const T> v, Block<const T> strip, double* out, Index out_stride) {
+  for (; v.cols >= Rows; v.cols -= Rows, v.data += Rows, out += Rows * out_stride) {
+    for (Index j = 0; j < strip.cols; j += kPanel<T>) {
+      RegisterTile<T, Rows> tile;
+      for (Index i = 0; i < strip.rows; ++i) {
+        tile.update(v.data + i * v.stride, strip.data + i * strip.stride + j, Product{});
+      }
+      tile.each(SG_LAMBDA(Vec<T> value, int r, int c) {
+        Wide<T>::of(value).add_to(out + r * out_stride + j + c);
+      });
+    }
+  }
+  if constexpr (Rows > 1) {
+    if (v.cols > 0) multiply<T, Rows - 1>(v, strip, out, out_stride);
+  }
+}
+
+}  // namespace
+}  // namespace shiftgauge

@@ -1,0 +1,130 @@
+// Loops that take a strip of measures through a profile, and plain reductions over memory.
+#pragma once
+
+#include "simd/microkernel.hpp"
+#include "simd/profiles.hpp"
+
+namespace shiftgauge {
+namespace {
+
+// Calls visit(kernel values, row, vector) for rows [i, i + Rows) of the panel at column j.
+template <int Rows, class T, class Apply, class Visit>
+SG_INLINE void visit_values(const Apply& profile, Block<const T> strip, Index i, Index j,
+                            Visit visit) {
+  constexpr int N = Rows * kTileVectors;
+  Vec<T> values[N];
+  SG_UNROLL for (int n = 0; n < N; ++n) {
+    values[n] =
+        load(strip.data + (i + n / kTileVectors) * strip.stride + j + n % kTileVectors * kLanes<T>);
+  }
+  profile(values);
+  SG_UNROLL for (int n = 0; n < N; ++n) visit(values[n], i + n / kTileVectors, n % kTileVectors);
+}
+
+// The same for every row of that panel.
+template <class T, class Apply, class Visit>
+SG_INLINE void visit_panel(const Apply& profile, Block<const T> strip, Index j, Visit visit) {
+  Index i = 0;
+  for (; i + kChainRows <= strip.rows; i += kChainRows) {
+    visit_values<kChainRows>(profile, strip, i, j, visit);
+  }
+  for (; i < strip.rows; ++i) visit_values<1>(profile, strip, i, j, visit);
+}
+
+template <class T>
+SG_INLINE Vec<T> merged(Merge merge, T share, Vec<T> old, Vec<T> value) {
+  return merge == Merge::blend ? mul_add(value - old, splat(share), old) : old * value;
+}
+
+template <class T>
+void evaluate(const Term& term, Block<const T> strip, Merge merge, T share, T* out,
+              Index out_stride) {
+  constexpr int L = kLanes<T>;
+  const Index whole = strip.cols / kPanel<T> * kPanel<T>;
+  with_profile<T>(term, [=](const auto profile) __attribute__((noinline)) {
+    // Row by row, since `out` may be far from the cache and streams best that way.
+    for (Index i = 0; i < strip.rows; ++i) {
+      T* const row = out + i * out_stride;
+      for (Index j = 0; j < whole; j += kPanel<T>) {
+        visit_values<1>(
+            profile, strip, i, j, SG_LAMBDA(Vec<T> value, Index, int v) {
+              T* const to = row + j + v * L;
+              store(to, merge == Merge::assign ? value : merged(merge, share, load(to), value));
+            });
+      }
+      if (whole == strip.cols) continue;
+      visit_values<1>(
+          profile, strip, i, whole, SG_LAMBDA(Vec<T> value, Index, int v) {
+            const Index count = smaller(L, strip.cols - whole - v * L);
+            if (count <= 0) return;
+            T* const to = row + whole + v * L;
+            if (merge != Merge::assign) value = merged(merge, share, load_first(to, count), value);
+            __builtin_memcpy(to, &value, count * sizeof(T));
+          });
+    }
+  });
+}
+
+template <class T>
+void column_sums(const Term& term, Block<const T> strip, const double* weights, double* sums) {
+  with_profile<T>(term, [=](const auto profile) __attribute__((noinline)) {
+    for (Index j = 0; j < strip.cols; j += kPanel<T>) {
+      Wide<T> wide[kTileVectors];
+      if (weights) {
+        visit_panel(
+            profile, strip, j, SG_LAMBDA(Vec<T> value, Index i, int v) {
+              wide[v].add(Wide<T>::of(value), splat(weights[i]));
+            });
+      } else {
+        // At most one panel of values is added in T.
+        Vec<T> narrow[kTileVectors] = {};
+        visit_panel(
+            profile, strip, j, SG_LAMBDA(Vec<T> value, Index, int v) { narrow[v] += value; });
+        SG_UNROLL for (int v = 0; v < kTileVectors; ++v) wide[v] = Wide<T>::of(narrow[v]);
+      }
+      SG_UNROLL for (int v = 0; v < kTileVectors; ++v) wide[v].add_to(sums + j + v * kLanes<T>);
+    }
+  });
+}
+
+// Calls visit(vector, chain) over all values, zero-padded, cycling through kChains chains.
+constexpr int kChains = 4;
+template <class T, class Visit>
+SG_INLINE void stream(const T* values, Index count, Visit visit) {
+  constexpr int L = kLanes<T>;
+  Index i = 0;
+  for (; i + kChains * L <= count; i += kChains * L) {
+    SG_UNROLL for (int c = 0; c < kChains; ++c) visit(load(values + i + c * L), c);
+  }
+  for (; i + L <= count; i += L) visit(load(values + i), 0);
+  if (i < count) visit(load_first(values + i, count - i), 0);
+}
+
+template <class T>
+T largest_magnitude(const T* values, Index count) {
+  // Compared as integers, NaN is above infinity, which is above every number.
+  SignedBits<T> largest[kChains] = {};
+  const auto raise = SG_LAMBDA(SignedBits<T> & top, SignedBits<T> bits) {
+    top = bits > top ? bits : top;
+  };
+  stream(
+      values, count,
+      SG_LAMBDA(Vec<T> x, int c) { raise(largest[c], (SignedBits<T>)magnitude<T>(x)); });
+  SG_UNROLL for (int c = 1; c < kChains; ++c) raise(largest[0], largest[c]);
+  int lane = 0;
+  for (int i = 1; i < kLanes<T>; ++i) lane = largest[0][i] > largest[0][lane] ? i : lane;
+  return ((Vec<T>)largest[0])[lane];
+}
+
+template <class T>
+double sum(const T* values, Index count) {
+  Wide<T> sums[kChains];
+  stream(values, count, SG_LAMBDA(Vec<T> x, int c) { sums[c].add(Wide<T>::of(x)); });
+  SG_UNROLL for (int c = 1; c < kChains; ++c) sums[0].add(sums[c]);
+  double total = 0;
+  SG_UNROLL for (int i = 0; i < kLanes<T>; ++i) total += sums[0].lane(i);
+  return total;
+}
+
+}  // namespace
+}  // namespace shiftgauge

@@ -1,0 +1,35 @@
+// Compiled once per instruction set, with SHIFTGAUGE_TARGET set to its name.
+#include "simd/target.hpp"
+
+#include "simd/microkernel.hpp"
+#include "simd/pack.hpp"
+#include "simd/reduce.hpp"
+
+#define SG_QUOTE(name) #name
+#define SG_NAME(name) SG_QUOTE(name)
+
+namespace shiftgauge {
+namespace {
+
+template <class T>
+constexpr Ops<T> kOps{
+    .panel = kPanel<T>,
+    .pack = pack<T>,
+    .half_norms = half_norms<T>,
+    .products = products<T>,
+    .differences = differences<T>,
+    .evaluate = evaluate<T>,
+    .column_sums = column_sums<T>,
+    .multiply = multiply<T>,
+    .transpose = transpose<T>,
+    .largest_magnitude = largest_magnitude<T>,
+    .sum = sum<T>,
+};
+
+}  // namespace
+
+namespace targets {
+extern const Target SHIFTGAUGE_TARGET{SG_NAME(SHIFTGAUGE_TARGET), kOps<float>, kOps<double>};
+}
+
+}  // namespace shiftgauge

@@ -1,0 +1,105 @@
+// The function table that each instruction set fills in. It is all that the rest of the core knows
+// of SIMD, and the only symbol that a per-target object exports.
+//
+// Keep this header free of inline functions: the linker keeps one copy of each, and could pick the
+// one compiled for an instruction set that the CPU lacks.
+#pragma once
+
+#include <cstdint>
+
+namespace shiftgauge {
+
+using Index = std::int64_t;
+
+// What is measured between two rows. `euclidean` is half the squared distance, which is what
+// |x|^2/2 + |y|^2/2 - x.y gives without a further multiplication.
+enum class Metric { euclidean, manhattan, dot };
+
+// The function that turns a measure into a kernel value. With r the Euclidean distance:
+enum class Profile {
+  identity,              // the measure itself
+  gaussian,              // exp(-r^2 / (2 scale^2))
+  laplace,               // exp(-r / scale)
+  exponential,           // exp(-measure / scale)
+  matern32,              // (1 + s) exp(-s),           s = sqrt(3) r / scale
+  matern52,              // (1 + s + s^2 / 3) exp(-s), s = sqrt(5) r / scale
+  inverse_multiquadric,  // (1 + r^2 / scale^2)^(-1/2)
+  energy,                // -r^power
+  polynomial,            // (scale measure + offset)^power, for a whole power
+};
+
+struct Term {
+  Profile profile;
+  double scale;
+  double power;
+  double offset;
+};
+
+// How `evaluate` merges a new value v into the old one.
+enum class Merge {
+  assign,    // v
+  blend,     // old + share (v - old): a running mean
+  multiply,  // old v
+};
+
+// A row-major rectangle of memory; `stride` counts elements.
+template <class T>
+struct Block {
+  T* data;
+  Index stride;
+  Index rows;
+  Index cols;
+};
+
+// Consecutive packed panels. A panel holds `Ops::panel` rows, feature by feature.
+template <class T>
+struct Panels {
+  const T* values;
+  const T* half_norms;  // per row; null for plain inner products
+  const T* thresholds;  // per row: measures below it cannot be trusted; null if all can
+};
+
+// Rows [begin, end) of one panel of a strip, where some measure fell below its threshold.
+struct Suspects {
+  Index begin;
+  Index end;
+};
+
+// A strip is one panel of rows against several panels of columns. Blocks that the core owns are
+// padded to whole panels, which these functions may read and write. User memory is never overrun.
+template <class T>
+struct Ops {
+  Index panel;
+
+  // Transposes `count` rows, less `centre` if given, into one zero-padded panel.
+  void (*pack)(const T* const* rows, Index count, Index width, const T* centre, T* panel);
+  void (*half_norms)(const T* panel, Index width, T* out);
+
+  // Fills a strip by inner products, and one entry of `suspects` per panel of columns.
+  void (*products)(Panels<T> rows, Panels<T> cols, Index width, Block<T> strip, Suspects* suspects);
+  // Fills rows [begin, strip.rows) of a strip, or a few more, by direct differences.
+  void (*differences)(Metric metric, const T* rows, const T* cols, Index width, Index begin,
+                      Block<T> strip);
+
+  // Applies a term to a strip. `out` may be user memory.
+  void (*evaluate)(const Term& term, Block<const T> strip, Merge merge, T share, T* out,
+                   Index out_stride);
+  // sums[j] += sum over i of weights[i] term(strip[i, j]); null weights are ones.
+  void (*column_sums)(const Term& term, Block<const T> strip, const double* weights, double* sums);
+  // out[c, j] += sum over i of v[i, c] strip[i, j].
+  void (*multiply)(Block<const T> v, Block<const T> strip, double* out, Index out_stride);
+  // out[j, i] = in[i, j]. Both may be user memory.
+  void (*transpose)(Block<const T> in, T* out, Index out_stride);
+
+  // Reductions over contiguous user memory.
+  T (*largest_magnitude)(const T* values, Index count);  // NaN if there is one
+  double (*sum)(const T* values, Index count);
+};
+
+struct Target {
+  const char* name;
+  Ops<float> float32;
+  Ops<double> float64;
+};
+
+}  // namespace shiftgauge

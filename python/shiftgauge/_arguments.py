@@ -1,0 +1,43 @@
+"""Checks of scalar arguments. Each returns the value as a plain Python object."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+
+def real(name: str, value: Any) -> float:
+    """A finite number."""
+    if type(value) is not float:
+        kind = getattr(getattr(value, "dtype", None), "kind", "f")
+        text_or_truth = isinstance(value, (str, bytes, bool)) or kind not in "fiu"
+        if text_or_truth or not hasattr(value, "__float__") or getattr(value, "ndim", 0) != 0:
+            raise TypeError(f"{name} must be a real number, not {value!r}")
+    number = float(value)
+    if not math.isfinite(number):
+        raise ValueError(f"{name} must be finite, not {number}")
+    return number
+
+
+def positive(name: str, value: Any) -> float:
+    number = real(name, value)
+    if number <= 0:
+        raise ValueError(f"{name} must be positive, not {value}")
+    return number
+
+
+def whole(name: str, value: Any, least: int) -> int:
+    if isinstance(value, bool) or not hasattr(value, "__index__"):
+        raise TypeError(f"{name} must be a whole number, not {value!r}")
+    number = operator.index(value)
+    if number < least:
+        raise ValueError(f"{name} must be at least {least}, not {number}")
+    return number
+
+
+def choice(name: str, value: Any, options: Sequence[str]) -> str:
+    if not isinstance(value, str) or value not in options:
+        raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
+    return value

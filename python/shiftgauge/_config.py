@@ -1,0 +1,117 @@
+"""Settings that last for a `with` block, and a report of the ones in force."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass
+from typing import Any, Literal, NamedTuple
+
+from shiftgauge import _arguments, _core
+from shiftgauge._result import Result
+
+_BUILT = [name for name, _ in _core.targets()]
+_AVAILABLE = [name for name, supported in _core.targets() if supported]
+_MOST_THREADS = 4096
+
+
+class Settings(NamedTuple):
+    threads: int = 0  # the core's default
+    simd: int = _BUILT.index(_AVAILABLE[-1])
+    precision: str = "auto"
+    progress: bool | Callable[[int, int], object] | None = None
+
+
+_DEFAULTS = Settings()
+_settings = ContextVar("shiftgauge.settings", default=_DEFAULTS)
+current = _settings.get
+
+
+def config(
+    *,
+    threads: int | Literal["auto"] | None = None,
+    simd: str | None = None,
+    precision: Literal["auto", "float32", "float64", "fast"] | None = None,
+    progress: bool | Callable[[int, int], object] | Literal["auto"] | None = None,
+) -> AbstractContextManager[None]:
+    """Change settings inside a ``with`` block, for this thread or asyncio task alone.
+
+    Blocks nest. A setting that is not given keeps its value, and ``"auto"`` resets one.
+
+    Parameters
+    ----------
+    threads : int
+        The most threads that a call may use. The default is the least of OpenMP's limit, the
+        affinity mask and the cgroup's quota. Results are the same at any count.
+    simd : str
+        One of ``info().simd_available``. The default is the widest.
+    precision : {"auto", "float32", "float64", "fast"}
+        ``"auto"`` computes in float32 when every input is a float of at most 32 bits, and otherwise
+        in float64. ``"fast"`` is float32 that allows an error of 2e-3 in a kernel value.
+    progress : bool or callable
+        ``True`` always draws a bar and ``False`` never does. A callable gets ``(done, total)``, in
+        pairs of rows, about ten times a second and once at the end; raising from it cancels the
+        call. By default a bar appears on a terminal after two seconds.
+
+    Examples
+    --------
+    >>> with sg.config(threads=1):
+    ...     sg.info().threads
+    1
+    """
+    given = {"threads": threads, "simd": simd, "precision": precision, "progress": progress}
+    return _changed({k: _checked(k, value) for k, value in given.items() if value is not None})
+
+
+def _checked(name: str, value: Any) -> Any:
+    if isinstance(value, str) and value == "auto":
+        return getattr(_DEFAULTS, name)
+    if name == "threads":
+        return min(_arguments.whole(name, value, 1), _MOST_THREADS)
+    if name == "simd":
+        return _BUILT.index(_arguments.choice("simd, on this CPU,", value, _AVAILABLE))
+    if name == "precision":
+        return _arguments.choice(name, value, ("auto", "float32", "float64", "fast"))
+    if not isinstance(value, bool) and not callable(value):
+        raise TypeError(f"progress must be True, False or a callable (done, total), not {value!r}")
+    return value
+
+
+@contextmanager
+def _changed(changes: dict[str, Any]) -> Iterator[None]:
+    token = _settings.set(current()._replace(**changes))
+    try:
+        yield
+    finally:
+        _settings.reset(token)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Info(Result):
+    """What `info` returns."""
+
+    version: str
+    simd: str
+    """The SIMD target in use."""
+    simd_available: tuple[str, ...]
+    """The targets that this CPU can run."""
+    simd_built: tuple[str, ...]
+    threads: int
+    """The most threads that a call would use; small calls use fewer."""
+    precision: str
+    backends: tuple[str, ...]
+
+
+def info() -> Info:
+    """The version, the SIMD targets built and in use, the thread count and the back ends."""
+    settings = current()
+    return Info(
+        version=_core.__version__,
+        simd=_BUILT[settings.simd],
+        simd_available=tuple(_AVAILABLE),
+        simd_built=tuple(_BUILT),
+        threads=settings.threads or _core.default_threads(),
+        precision=settings.precision,
+        backends=("cpu",),
+    )

@@ -1,0 +1,36 @@
+from collections.abc import Callable
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+_Floats: TypeAlias = NDArray[np.floating[Any]]
+_Doubles: TypeAlias = NDArray[np.float64]
+_Indices: TypeAlias = NDArray[np.int64]
+
+# index into targets(), threads (0 for the default), a callable taking the finished share
+_Runtime: TypeAlias = tuple[int, int, Callable[[float], None] | None]
+# matrices to stack, the rows to take from the stack
+_Rows: TypeAlias = tuple[list[_Floats], _Indices | None]
+# metric, terms as (profile, scale, power, offset), rows, columns (None if symmetric)
+_Factor: TypeAlias = tuple[str, tuple[tuple[str, float, float, float], ...], _Rows, _Rows | None]
+# factors, whether to compute in float64, the guard's tolerance
+_Job: TypeAlias = tuple[list[_Factor], bool, float]
+# offsets, weights
+_Segments: TypeAlias = tuple[_Indices, _Doubles | None]
+
+__version__: str
+default_tolerance: tuple[float, float]
+
+def targets() -> list[tuple[str, bool]]: ...
+def default_threads() -> int: ...
+def store(runtime: _Runtime, job: _Job, out: _Floats, /) -> None: ...
+def store_triangle(runtime: _Runtime, job: _Job, /) -> _Floats: ...
+def matmul(runtime: _Runtime, job: _Job, v: _Floats, /) -> _Doubles: ...
+def segment_sums(
+    runtime: _Runtime, job: _Job, rows: _Segments, cols: _Segments, block: int, /
+) -> tuple[_Doubles, _Doubles]: ...
+def order_by_label(labels: _Indices, count: int, /) -> tuple[_Indices, _Indices]: ...
+def largest_magnitude(runtime: _Runtime, matrix: _Floats, /) -> float: ...
+def project(runtime: _Runtime, matrix: _Floats, /) -> _Doubles: ...
+def trace_km(runtime: _Runtime, gram: _Floats, m: int, /) -> float: ...

@@ -1,0 +1,135 @@
+"""The primitives, on the C++ core."""
+
+from __future__ import annotations
+
+import itertools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from shiftgauge import _arguments, _core
+from shiftgauge._engine import arrays, precision, progress
+from shiftgauge._engine.job import Factor, Formula, Segments, Term
+from shiftgauge._engine.sample import Sample, refuse_non_finite
+from shiftgauge._types import Data, Doubles, Floats, Indices
+
+
+def _job(
+    factors: Sequence[Factor], order: Indices | None = None, operand: Sample | None = None
+) -> tuple[list[Any], bool, float]:
+    described = [
+        (
+            *formula,
+            ([sample.values for sample in rows], order),
+            cols and ([sample.values for sample in cols], None),
+        )
+        for formula, rows, cols in factors
+    ]
+    return described, *precision.choose(factors, operand)
+
+
+def _pairs(factor: Factor) -> int:
+    rows = sum(sample.size for sample in factor.rows)
+    if factor.cols is None:
+        return rows * (rows + 1) // 2
+    return rows * sum(sample.size for sample in factor.cols)
+
+
+def _copy_checked(values: Floats, out: Floats) -> None:
+    with np.errstate(over="ignore"):
+        np.copyto(out, values, casting="same_kind")
+    if not math.isfinite(progress.run(_core.largest_magnitude, 0, out)):
+        raise ValueError(
+            f"the result overflows {out.dtype}; rescale the data"
+            + (', or use config(precision="float64")' if out.itemsize == 4 else "")
+        )
+
+
+def store(factors: Sequence[Factor], out: Floats) -> None:
+    """Write K to `out`."""
+    job = _job(factors)
+    dtype = np.float64 if job[1] else np.float32
+    if out.dtype == dtype and (out.strides[1] == out.itemsize or out.shape[1] == 1):
+        progress.run(_core.store, _pairs(factors[0]), job, out)
+    else:
+        computed = np.empty(out.shape, dtype)
+        progress.run(_core.store, _pairs(factors[0]), job, computed)
+        _copy_checked(computed, out)
+
+
+def matmul(factors: Sequence[Factor], v: Sample, dtype: Any = np.float64) -> Floats:
+    """K @ v, as an array of this type."""
+    # The core adds along its rows, so it is given K's transpose.
+    job = _job(
+        [f if f.cols is None else Factor(f.formula, f.cols, f.rows) for f in factors], None, v
+    )
+    operand = np.ascontiguousarray(v.values, np.float64 if job[1] else np.float32)
+    product = progress.run(_core.matmul, _pairs(factors[0]), job, operand).T
+    out = product if v.width == 1 and dtype == np.float64 else np.empty(product.shape, dtype)
+    _copy_checked(product, out)
+    return out
+
+
+def segment_sums(
+    factors: Sequence[Factor], segments: Segments | None = None, weights: Doubles | None = None
+) -> tuple[Doubles, Doubles]:
+    """Sums of w_i w_j K_ij over the pairs of segments of a symmetric K.
+
+    By default each sample is a segment. Returns the sums over i != j, as [segment, segment] or with
+    blocks as [segment, segment within its block], and the sums over i = j, as [segment].
+    """
+    sums, diagonal = _sums_by_term(factors, segments, weights)
+    if len(sums) == 1:
+        return sums[0], diagonal[0]
+    return sums.mean(axis=0), diagonal.mean(axis=0)
+
+
+def _sums_by_term(
+    factors: Sequence[Factor], segments: Segments | None, weights: Doubles | None
+) -> tuple[Doubles, Doubles]:
+    if segments is None:
+        ends = list(itertools.accumulate([sample.size for sample in factors[0].rows], initial=0))
+        order, offsets, block = None, np.array(ends, np.int64), len(ends) - 1
+        pairs = ends[-1] * (ends[-1] + 1) // 2
+    else:
+        order, offsets = _core.order_by_label(segments.labels, segments.number)
+        block = segments.block or segments.number
+        weights = None if weights is None else weights[order]
+        sizes = np.diff(offsets[::block])
+        pairs = int(sizes @ (sizes + 1)) // 2
+    cuts = (offsets, weights)
+    return progress.run(_core.segment_sums, pairs, _job(factors, order), cuts, cuts, block)
+
+
+def distances(sample: Sample, metric: str) -> Doubles:
+    """The measure between each two rows of a small sample, by direct differences in float64."""
+    span = sample.magnitude * sample.width
+    if span > 1e150 or 0 < span < 1e-135:
+        raise ValueError(
+            f"the values, up to {sample.magnitude:.3g} in size, are too "
+            f"{'large' if span > 1 else 'small'} to square in float64; rescale the data"
+        )
+    factor = (*Formula(metric, (Term("identity"),)), ([sample.values], None), None)
+    return np.asarray(progress.run(_core.store_triangle, 0, ([factor], True, 0.0)), np.float64)
+
+
+def project(samples: Sequence[Sample]) -> Doubles:
+    """Each stacked row's component along one fixed direction."""
+    return np.concatenate([progress.run(_core.project, 0, sample.values) for sample in samples])
+
+
+def trace_km(k: Data, n_source: int) -> float:
+    """e' K e. The one pass over K also checks it, so K is no `Sample`."""
+    gram = arrays.as_matrix("k", k)
+    if gram.shape[0] != gram.shape[1]:
+        raise ValueError(f"k must be the square Gram matrix of the pooled rows, not {gram.shape}")
+    if _arguments.whole("n_source", n_source, 1) >= len(gram):
+        raise ValueError(
+            f"n_source is {n_source}, which leaves none of k's {len(gram)} rows for the target"
+        )
+    value = progress.run(_core.trace_km, 0, gram, n_source)
+    if not math.isfinite(value):
+        refuse_non_finite("k", gram, None)
+    return value

@@ -1,0 +1,241 @@
+"""Maximum mean discrepancy, and the scores built on it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Mapping
+from typing import Literal
+
+import numpy as np
+
+from shiftgauge import _arguments, _blocks, _engine
+from shiftgauge._engine import Factor, Formula, Sample
+from shiftgauge._kernels import Gaussian, Kernel, Polynomial, formula_for
+from shiftgauge._types import Data, Doubles, Seed
+
+QUADRATIC = ("unbiased", "biased")
+_ESTIMATORS = (*QUADRATIC, "block", "linear")
+
+
+def mmd2(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel | None = None,
+    estimator: Literal["unbiased", "biased", "block", "linear"] = "unbiased",
+    x_weights: Data | None = None,
+    y_weights: Data | None = None,
+    block_size: int | None = None,
+    rng: Seed = None,
+) -> float:
+    """The squared maximum mean discrepancy, E k(x, x') + E k(y, y') - 2 E k(x, y).
+
+    Parameters
+    ----------
+    x, y : array_like, shapes (m, d) and (n, d)
+        Rows are observations; a 1-D array is one feature.
+    kernel : Kernel, optional
+        By default `Gaussian` at the median distance of the pooled rows. To compare values across
+        calls, fix the bandwidth: see `Kernel.resolve`.
+    estimator : {"unbiased", "biased", "block", "linear"}
+        ``"unbiased"`` leaves out the terms k(x_i, x_i), so it can be negative. ``"biased"`` keeps
+        them, and equals trace(KM). ``"block"`` averages the unbiased estimate over disjoint random
+        blocks, and ``"linear"`` takes disjoint random quadruples of rows. Those two are unbiased,
+        take linear time, and are noisier.
+    x_weights, y_weights : array_like, optional
+        Non-negative, on any scale; for the first two estimators. With ``"biased"``, whole weights
+        match repeated rows.
+    block_size : int, optional
+        Rows of the smaller sample in a block; by default the root of its size, up to 256. The
+        larger sample gives rows in proportion, up to four times as many.
+    rng : optional
+        Whatever `numpy.random.default_rng` takes; used by the last two estimators.
+
+    Examples
+    --------
+    >>> round(sg.mmd2([0, 1, 2], [1, 3], kernel=sg.Gaussian(1.0), estimator="biased"), 6)
+    0.211966
+    """
+    _arguments.choice("estimator", estimator, _ESTIMATORS)
+    if block_size is not None and estimator != "block":
+        raise ValueError(f'block_size is for estimator="block", not {estimator!r}')
+    samples = source, target = _engine.as_samples({"x": x, "y": y})
+    require_rows(samples, estimator)
+    if x_weights is not None or y_weights is not None:
+        if estimator not in QUADRATIC:
+            raise ValueError(f'weights are for estimator="unbiased" or "biased", not {estimator!r}')
+        a = _normalised("x_weights", x_weights, source, estimator)
+        b = _normalised("y_weights", y_weights, target, estimator)
+        return _weighted(formula_for(kernel, samples), samples, a, b, estimator)
+
+    formula = formula_for(kernel, samples)
+    if estimator in QUADRATIC:
+        return quadratic(formula, source, target, estimator)
+    rng = np.random.default_rng(rng)
+    if estimator == "block":
+        return float(_blocks.block_terms(formula, source, target, block_size, rng).mean())
+    return float(_blocks.linear_terms(formula, source, target, rng).mean())
+
+
+def require_rows(samples: Iterable[Sample], estimator: str) -> None:
+    if estimator != "biased":
+        for sample in samples:
+            sample.require_rows(2, f"the {estimator} estimator")
+
+
+def quadratic(formula: Formula, x: Sample, y: Sample, estimator: str) -> float:
+    sums, diagonal = _engine.segment_sums([Factor(formula, (x, y))])
+    xx, xy, _, yy = sums.ravel().tolist()
+    m, n = x.size, y.size
+    if estimator == "unbiased":
+        return float(xx / (m * (m - 1)) + yy / (n * (n - 1)) - 2 * xy / (m * n))
+    return max(0.0, float((xx + diagonal[0]) / m**2 + (yy + diagonal[1]) / n**2 - 2 * xy / (m * n)))
+
+
+def _normalised(name: str, weights: Data | None, sample: Sample, estimator: str) -> Doubles:
+    if weights is None:
+        return np.full(sample.size, 1 / sample.size)
+    values = _engine.as_vector(name, weights, sample)
+    if values.min() < 0:
+        raise ValueError(f"{name} is negative at row {values.argmin()}: {values.min()}")
+    if not values.any():
+        raise ValueError(f"{name} are all zero")
+    values = values / values.max()
+    if estimator == "unbiased" and _off_diagonal_mass(values) < 1e-200:
+        raise ValueError(f"the unbiased estimator needs at least 2 rows with positive {name}")
+    normalised: Doubles = values / values.sum()
+    return normalised
+
+
+def _off_diagonal_mass(weights: Doubles) -> float:
+    """The sum of w_i w_j over i != j. 1 - sum(w^2) would cancel when one weight dominates."""
+    top = int(weights.argmax())
+    rest = np.delete(weights, top)
+    total = rest.sum()
+    return float(total * (2 * weights[top] + total) - np.square(rest).sum())
+
+
+def _weighted(
+    formula: Formula, samples: list[Sample], a: Doubles, b: Doubles, estimator: str
+) -> float:
+    sums, diagonal = _engine.segment_sums(
+        [Factor(formula, samples)], weights=np.concatenate([a, b])
+    )
+    xx, xy, _, yy = sums.ravel()
+    if estimator == "unbiased":
+        return float(xx / _off_diagonal_mass(a) + yy / _off_diagonal_mass(b) - 2 * xy)
+    return max(0.0, float(xx + yy + diagonal.sum() - 2 * xy))
+
+
+def mmd(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel | None = None,
+    x_weights: Data | None = None,
+    y_weights: Data | None = None,
+) -> float:
+    """The distance between the samples' mean embeddings: the root of the biased `mmd2`.
+
+    With a fixed kernel it is a metric. The parameters are those of `mmd2`.
+
+    Examples
+    --------
+    >>> sg.mmd([0, 2], [3, 5], kernel=sg.Linear())
+    3.0
+    """
+    return math.sqrt(
+        mmd2(x, y, kernel=kernel, estimator="biased", x_weights=x_weights, y_weights=y_weights)
+    )
+
+
+def trace_km(k: Data, n_source: int) -> float:
+    """trace(KM), the biased MMD^2, from a stored Gram matrix: one pass over K, and no M.
+
+    Parameters
+    ----------
+    k : array_like, shape (m + n, m + n)
+        The Gram matrix of the pooled rows, source rows first.
+    n_source : int
+        m.
+
+    Examples
+    --------
+    >>> round(sg.trace_km(sg.gram([0, 1, 2, 1, 3], kernel=sg.Gaussian(1.0)), 3), 6)
+    0.211966
+    """
+    return _engine.trace_km(k, n_source)
+
+
+def pairwise_mmd2(
+    samples: Iterable[Data] | Mapping[object, Data],
+    *,
+    kernel: Kernel | None = None,
+    estimator: Literal["unbiased", "biased"] = "unbiased",
+) -> Doubles:
+    """`mmd2` between every two of several samples, with one kernel, in one pass.
+
+    Parameters
+    ----------
+    samples : sequence or dict of array_like
+        With the same columns, and any numbers of rows.
+    kernel : Kernel, optional
+        By default `Gaussian` at the median distance of all the rows.
+    estimator : {"unbiased", "biased"}
+
+    Returns
+    -------
+    ndarray
+        Symmetric and float64, in the order of `samples`, with zeros on the diagonal.
+
+    Examples
+    --------
+    >>> sg.pairwise_mmd2([[0, 2], [3, 5], [1]], kernel=sg.Linear(), estimator="biased")
+    array([[0., 9., 0.],
+           [9., 0., 9.],
+           [0., 9., 0.]])
+    """
+    _arguments.choice("estimator", estimator, QUADRATIC)
+    named = named_samples("samples", samples)
+    handles = _engine.as_samples({f"samples[{key!r}]": data for key, data in named.items()})
+    require_rows(handles, estimator)
+    sums, diagonal = _engine.segment_sums([Factor(formula_for(kernel, handles), handles)])
+    sizes = np.array([sample.size for sample in handles], np.float64)
+    if estimator == "unbiased":
+        within = sums.diagonal() / (sizes * (sizes - 1))
+    else:
+        within = (sums.diagonal() + diagonal) / sizes**2
+    values: Doubles = np.add.outer(within, within) - 2 * sums / np.outer(sizes, sizes)
+    np.fill_diagonal(values, 0)
+    return values if estimator == "unbiased" else np.maximum(values, 0)
+
+
+def named_samples(name: str, samples: Iterable[Data] | Mapping[object, Data]) -> dict[object, Data]:
+    """A dict as it is, and a sequence by position."""
+    one_table = getattr(samples, "ndim", None) == 2 or hasattr(type(samples), "columns")
+    if one_table or not isinstance(samples, Iterable):
+        raise TypeError(f"{name} must be a list or dict of samples, not a {type(samples).__name__}")
+    named: dict[object, Data] = dict(
+        samples.items() if isinstance(samples, Mapping) else enumerate(samples)
+    )
+    if not named:
+        raise ValueError(f"{name} is empty")
+    return named
+
+
+def cmmd(x: Data, y: Data, *, estimator: Literal["biased", "unbiased"] = "biased") -> float:
+    """CMMD between two sets of unit-length CLIP embeddings: 1000 `mmd2`, Gaussian with sigma 10.
+
+    The default estimator is that of its authors' code. Its bias shrinks as the samples grow, so
+    compare scores only at equal sizes, or pass ``estimator="unbiased"``.
+    """
+    _arguments.choice("estimator", estimator, QUADRATIC)
+    return 1000 * mmd2(x, y, kernel=Gaussian(10.0), estimator=estimator)
+
+
+def kid(x: Data, y: Data) -> float:
+    """The kernel Inception distance between two sets of features: unbiased `mmd2`, `Polynomial()`.
+
+    It uses all the rows, so it has the expectation of the usual mean over subsets, and less noise.
+    """
+    return mmd2(x, y, kernel=Polynomial())

@@ -1,0 +1,42 @@
+"""What all results share: a readable `repr`, and `to_dict`."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import numpy as np
+
+
+class Result:
+    """A base for frozen dataclasses declared with ``repr=False``."""
+
+    def _fields(self) -> dict[str, Any]:
+        fields = dataclasses.fields(self)  # type: ignore[arg-type]
+        return {f.name: getattr(self, f.name) for f in fields if not f.name.startswith("_")}
+
+    def to_dict(self) -> dict[str, Any]:
+        """The fields as plain numbers, strings, lists and dicts, ready for `json.dumps`."""
+        return {name: _plain(value) for name, value in self._fields().items()}
+
+    def __repr__(self) -> str:
+        shown = (f"{name}={_brief(value)}" for name, value in self._fields().items())
+        return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, (np.ndarray, np.generic)):
+        return value.tolist()
+    if isinstance(value, (list, tuple)):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, Result):
+        return value.to_dict()
+    return value if value is None or isinstance(value, (int, float, str)) else str(value)
+
+
+def _brief(value: Any) -> str:
+    if isinstance(value, np.ndarray):
+        return f"<array of shape {value.shape}>"
+    return f"{value:.6g}" if isinstance(value, float) else repr(value)

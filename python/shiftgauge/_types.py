@@ -1,0 +1,20 @@
+"""Names for the array types that the package passes around."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+import numpy as np
+
+if TYPE_CHECKING:
+    from numpy.typing import NDArray
+
+Floats: TypeAlias = "NDArray[np.floating[Any]]"
+Doubles: TypeAlias = "NDArray[np.float64]"
+Indices: TypeAlias = "NDArray[np.int64]"
+
+Data: TypeAlias = Any
+"""Rows of numbers: an array, nested lists, a CPU tensor or a numeric DataFrame."""
+
+Seed: TypeAlias = Any
+"""Whatever `numpy.random.default_rng` takes."""
