@@ -1,0 +1,95 @@
+"""Kernels, data and tolerances that several test modules and the benchmarks share."""
+
+import numpy as np
+from hypothesis import strategies as st
+
+import shiftgauge as sg
+
+# The promised errors, for kernels bounded by 1.
+ENTRY_ERROR = {np.float32: 2e-5, np.float64: 1e-11}
+MMD_ERROR = {np.float32: 1e-6, np.float64: 1e-12}
+
+
+def bounded_kernels(sigma):
+    return [
+        sg.Gaussian(sigma),
+        sg.Laplace(sigma),
+        sg.Laplace(sigma, metric="manhattan"),
+        sg.Matern(sigma),
+        sg.Matern(sigma, nu=2.5),
+        sg.InverseMultiquadric(sigma),
+        sg.Gaussian([sigma / 4, sigma, 3 * sigma]),
+        sg.Laplace([sigma / 4, sigma]),
+    ]
+
+
+UNBOUNDED_KERNELS = [
+    sg.Energy(),
+    sg.Energy(0.4),
+    sg.Energy(2),
+    sg.Linear(),
+    sg.Polynomial(),
+    sg.Polynomial(1, gamma=0.5, coef0=0),
+    sg.Polynomial(6, coef0=0.5),
+]
+KERNELS = bounded_kernels(2.5) + UNBOUNDED_KERNELS
+
+# On both sides of every vector, panel and pass boundary.
+sizes = st.one_of(st.integers(2, 52), st.sampled_from([95, 96, 97, 191, 193, 260, 401]))
+widths = st.one_of(st.integers(1, 18), st.sampled_from([31, 64, 65, 129, 300]))
+seeds = st.integers(0, 2**32)
+
+
+def normal_pair(rng, m, n, d, dtype=np.float64, shift=0.3):
+    """Rows about 2 apart, whatever the width."""
+    x, y = rng.normal(size=(m, d)), rng.normal(shift, size=(n, d))
+    return (x * (2 / d) ** 0.5).astype(dtype), (y * (2 / d) ** 0.5).astype(dtype)
+
+
+HARD_DATA = (
+    "plain",
+    "offset",
+    "clusters",
+    "outlier",
+    "duplicates",
+    "near duplicates",
+    "heavy tails",
+)
+
+
+def hard_pair(name, rng, m, n, d, dtype):
+    """Data on which |x|^2 + |y|^2 - 2 x.y cancels. Neighbours are about sqrt(2 d) apart."""
+    rows = rng.normal(size=(m + n, d))
+    rows[m:] += 0.2
+    if name == "offset":
+        rows += 1e4
+    elif name == "clusters":
+        rows += rng.choice([-1000, 1000], size=(m + n, 1))
+    elif name == "outlier":
+        rows[m // 2] = 1e7
+    elif name == "duplicates":
+        rows = rows[rng.integers(max(m // 20, 2), size=m + n)]
+    elif name == "near duplicates":
+        rows = rows[rng.integers(m, size=m + n)] + 1e-3 * rng.normal(size=rows.shape)
+    elif name == "heavy tails":
+        rows *= np.abs(rng.standard_cauchy(size=(m + n, 1)))
+    return rows[:m].astype(dtype), rows[m:].astype(dtype)
+
+
+def layouts(x):
+    """The same values, stored in every way that NumPy can."""
+    padded = np.zeros((2 * len(x), 3 * x.shape[1]), x.dtype)
+    padded[::2, ::3] = x
+    unaligned = np.zeros(x.nbytes + 1, np.uint8)[1:].view(x.dtype).reshape(x.shape)
+    unaligned[:] = x
+    read_only = x.copy()
+    read_only.flags.writeable = False
+    return [
+        np.asfortranarray(x),
+        padded[::2, ::3],
+        np.hstack([x, x])[:, : x.shape[1]],
+        x[::-1, ::-1].copy()[::-1, ::-1],
+        x.astype(x.dtype.newbyteorder()),
+        unaligned,
+        read_only,
+    ]

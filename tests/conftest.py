@@ -1,0 +1,28 @@
+import numpy as np
+import pytest
+from hypothesis import HealthCheck, settings
+
+import shiftgauge as sg
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)  # fmt: skip
+settings.load_profile("seeded")
+
+
+@pytest.fixture(params=sg.info().simd_available)
+def simd(request):
+    """Runs the test on each SIMD target that this CPU has."""
+    with sg.config(simd=request.param):
+        yield request.param
+
+
+@pytest.fixture(params=[np.float32, np.float64], ids=["f32", "f64"])
+def dtype(request):
+    return request.param
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(0)

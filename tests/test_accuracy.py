@@ -1,0 +1,59 @@
+"""The promised errors, on data where the fast formula for distances cancels."""
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose
+
+import reference
+import shiftgauge as sg
+from cases import ENTRY_ERROR, HARD_DATA, MMD_ERROR, bounded_kernels, hard_pair, normal_pair
+
+
+@pytest.mark.parametrize("d", [2, 5, 16, 64, 300])
+@pytest.mark.parametrize("name", HARD_DATA)
+def test_hard_data_meets_the_promise(rng, dtype, name, d):
+    x, y = hard_pair(name, rng, 130, 110, d, dtype)
+    pooled = np.vstack([x, y])
+    for kernel in bounded_kernels((2 * d) ** 0.5) + bounded_kernels((2 * d) ** 0.5 / 16):
+        expected, value = reference.gram(pooled, pooled, kernel), reference.mmd2(x, y, kernel)
+        for target in sg.info().simd_available:
+            with sg.config(simd=target):
+                assert abs(sg.gram(pooled, kernel=kernel) - expected).max() < ENTRY_ERROR[dtype]
+                cross = sg.gram(x, y, kernel=kernel)
+                assert abs(cross - expected[:130, 130:]).max() < ENTRY_ERROR[dtype]
+                assert abs(sg.mmd2(x, y, kernel=kernel) - value) < MMD_ERROR[dtype]
+
+
+@pytest.mark.parametrize("name", HARD_DATA)
+def test_energy_entries_are_right_relative_to_their_size(simd, rng, dtype, name):
+    x, y = hard_pair(name, rng, 130, 110, 20, dtype)
+    for kernel in (sg.Energy(), sg.Energy(0.3), sg.Energy(2)):
+        expected = reference.gram(x, y, kernel)
+        assert_allclose(sg.gram(x, y, kernel=kernel), expected, rtol=ENTRY_ERROR[dtype])
+
+
+@pytest.mark.parametrize("name", HARD_DATA)
+def test_fast_precision_keeps_its_looser_promise(simd, rng, name):
+    x, y = hard_pair(name, rng, 130, 110, 16, np.float32)
+    for kernel in bounded_kernels(0.5):
+        with sg.config(precision="fast"):
+            k = sg.gram(x.astype(np.float64), y, kernel=kernel)
+        assert k.dtype == np.float32
+        assert abs(k - reference.gram(x, y, kernel)).max() < 2e-3
+
+
+@pytest.mark.parametrize("unit", [1e-30, 1e-11, 1e15, 1e30])
+def test_units_do_not_matter(rng, dtype, unit):
+    x, y = (sample * dtype(unit) for sample in normal_pair(rng, 50, 40, 8, dtype))
+    for kernel in bounded_kernels(2 * unit):
+        k = sg.gram(x, y, kernel=kernel)
+        assert k.dtype == dtype
+        assert abs(k - reference.gram(x, y, kernel)).max() < ENTRY_ERROR[dtype]
+        assert abs(sg.mmd2(x, y, kernel=kernel) - reference.mmd2(x, y, kernel)) < MMD_ERROR[dtype]
+
+
+def test_a_fill_value_near_the_top_of_float32(rng):
+    x, y = normal_pair(rng, 50, 40, 8, np.float32)
+    x[3, 2] = 3e38
+    kernel = sg.Matern(nu=2.5).resolve(x, y)
+    assert abs(sg.mmd2(x, y, kernel=kernel) - reference.mmd2(x, y, kernel)) < 1e-6
