@@ -112,7 +112,10 @@ def small_calls() -> None:
 
 
 def latencies() -> None:
-    script = "import numpy, time; t = time.perf_counter(); import shiftgauge; print(time.perf_counter() - t)"
+    script = (
+        "import numpy, time; start = time.perf_counter(); import shiftgauge;"
+        "print(time.perf_counter() - start)"
+    )
     imports = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(9)]
 
     x, y = normal_pair(500_000, 500_000, 64)

@@ -20,7 +20,7 @@ Call = Callable[[], Any]
 
 
 def normal_pair(m: int, n: int, d: int, dtype: str = "float32") -> tuple[np.ndarray, np.ndarray]:
-    """Standard normal rows, the second sample shifted by 0.1. Their median distance is sqrt(2 d)."""
+    """Standard normal rows, about sqrt(2 d) apart. The second sample is shifted by 0.1."""
     rng = np.random.default_rng(0)
     return rng.standard_normal((m, d), dtype), rng.standard_normal((n, d), dtype) + 0.1
 

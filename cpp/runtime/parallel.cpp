@@ -73,15 +73,32 @@ Parallel::Parallel(const Context& context, Loop loop)
 }
 
 void Parallel::for_each(const std::function<void(Index, int)>& body) const {
-  std::atomic<Index> next = 0;
-  const auto step = [&](int worker) {
-    const Index task = next++;
-    if (task >= loop_.tasks) return false;
-    [[maybe_unused]] const FlushSubnormals flush;
-    body(task, worker);
-    return true;
+  // Each worker starts on its own run of tasks, and helps with the others' when that is done.
+  // Neighbouring tasks write to the same fresh pages, and threads that fault on one page all clear
+  // it.
+  struct alignas(64) Run {
+    std::atomic<Index> next;
+    Index end;
   };
-  work_until_done(context_, loop_, workers_, next, step, [] {});
+  std::vector<Run> runs(workers_);
+  for (int i = 0; i < workers_; ++i) {
+    runs[i].next = loop_.tasks * i / workers_;
+    runs[i].end = loop_.tasks * (i + 1) / workers_;
+  }
+  std::atomic<Index> started = 0;
+  const auto step = [&](int worker) {
+    for (int i = 0; i < workers_; ++i) {
+      Run& run = runs[(worker + i) % workers_];
+      const Index task = run.next < run.end ? run.next++ : run.end;
+      if (task >= run.end) continue;
+      ++started;
+      [[maybe_unused]] const FlushSubnormals flush;
+      body(task, worker);
+      return true;
+    }
+    return false;
+  };
+  work_until_done(context_, loop_, workers_, started, step, [] {});
 }
 
 void Parallel::in_order(const std::function<void(Index, int, int)>& body,
@@ -126,8 +143,7 @@ void Parallel::in_order(const std::function<void(Index, int, int)>& body,
 
 void for_ranges(const Context& context, Index count, double item_cost,
                 const std::function<void(Index, Index)>& body) {
-  // Long ranges keep threads off each other's pages while fresh memory is faulted in.
-  const double cost = std::clamp(count * item_cost / 16, kCostPerThread, 32 * kCostPerThread);
+  const double cost = std::clamp(count * item_cost / 64, kCostPerThread, 8 * kCostPerThread);
   const Index length = std::max<Index>(1, cost / item_cost);
   Parallel(context, {(count + length - 1) / length, count * item_cost})
       .for_each(

@@ -1,0 +1,215 @@
+// Every primitive against plain loops in double, on seeded ragged shapes.
+#include <cmath>
+#include <random>
+
+#include "kernel/primitives.hpp"
+#include "kernel/scan.hpp"
+#include "tests/check.hpp"
+
+namespace shiftgauge::tests {
+namespace {
+
+using Doubles = std::vector<double>;
+
+struct Kernel {
+  Metric metric;
+  Term term;
+  double (*of)(double);  // of the distance, or of the inner product
+};
+
+const Kernel kKernels[] = {
+    {Metric::euclidean, {Profile::gaussian, 2, 1, 0}, [](double r) { return exp(-r * r / 8); }},
+    {Metric::euclidean, {Profile::gaussian, 0.1, 1, 0}, [](double r) { return exp(-50 * r * r); }},
+    {Metric::euclidean, {Profile::laplace, 2, 1, 0}, [](double r) { return exp(-r / 2); }},
+    {Metric::manhattan, {Profile::exponential, 5, 1, 0}, [](double r) { return exp(-r / 5); }},
+    {Metric::euclidean,
+     {Profile::matern32, sqrt(3), 1, 0},
+     [](double r) { return (1 + r) * exp(-r); }},
+    {Metric::euclidean,
+     {Profile::matern52, sqrt(5), 1, 0},
+     [](double r) { return (1 + r + r * r / 3) * exp(-r); }},
+    {Metric::euclidean,
+     {Profile::inverse_multiquadric, 1, 1, 0},
+     [](double r) { return 1 / sqrt(1 + r * r); }},
+    {Metric::euclidean, {Profile::energy, 1, 1, 0}, [](double r) { return -r; }},
+    {Metric::euclidean, {Profile::energy, 1, 0.5, 0}, [](double r) { return -sqrt(r); }},
+    {Metric::dot, {Profile::identity, 1, 1, 0}, [](double p) { return p; }},
+    {Metric::dot, {Profile::polynomial, 0.5, 3, 1}, [](double p) { return pow(p / 2 + 1, 3); }},
+};
+
+template <class T>
+class Case {
+ public:
+  Case(const Target& target, int number)
+      : engine_(number), kernel_(kKernels[number % std::size(kKernels)]) {
+    context_.target = &target;
+    context_.threads = 3;
+    name_ = std::string(target.name) + (sizeof(T) == 4 ? " float" : " double") + " case " +
+            std::to_string(number) + ": ";
+    symmetric_ = pick(0, 1);
+    squared_ = pick(0, 3) == 0;
+    const bool wide = pick(0, 4) == 0;
+    d_ = wide ? pick(60, 270) : pick(1, 20);
+    m_ = pick(2, wide ? 70 : 260);
+    n_ = symmetric_ ? m_ : pick(1, wide ? 70 : 260);
+    const double far = kernel_.metric != Metric::dot && pick(0, 1) ? 1000 : 0;
+    x_ = draw_rows(m_, far);
+    y_ = symmetric_ ? x_ : draw_rows(n_, far);
+    for (Index i = 0; i < m_; ++i) {
+      for (Index j = 0; j < n_; ++j) k_.push_back(entry(&x_[i * d_], &y_[j * d_]));
+    }
+    for (const double value : k_) size_ = std::max(size_, std::abs(value));
+  }
+
+  void run() {
+    Factor factor{kernel_.metric, {kernel_.term}, Rows({Matrix::contiguous(x_.data(), m_, d_)})};
+    if (!symmetric_) factor.cols = Rows({Matrix::contiguous(y_.data(), n_, d_)});
+    Job job{{factor}, kDefaultTolerance<T>};
+    if (squared_) {  // as a product of factors, the second a mean of terms
+      factor.terms.push_back(kernel_.term);
+      job.factors.push_back(factor);
+    }
+    test_store(job);
+    test_matmul(job);
+    test_segment_sums(job);
+  }
+
+ private:
+  Index pick(Index low, Index high) { return low + engine_() % (high - low + 1); }
+  double uniform() { return 2.0 * engine_() / engine_.max() - 1; }
+
+  // Two clusters, with some duplicates.
+  std::vector<T> draw_rows(Index count, double far) {
+    std::vector<T> rows(count * d_);
+    for (Index i = 0; i < count; ++i) {
+      const double centre = pick(0, 1) ? far : -far;
+      const Index twin = pick(0, 9) == 0 ? pick(0, i) : i;
+      for (Index k = 0; k < d_; ++k) {
+        rows[i * d_ + k] = twin < i ? rows[twin * d_ + k] : centre + 2 * uniform() / sqrt(d_);
+      }
+    }
+    return rows;
+  }
+
+  double entry(const T* x, const T* y) const {
+    double squares = 0, absolutes = 0, products = 0;
+    for (Index k = 0; k < d_; ++k) {
+      const double a = x[k], b = y[k];
+      squares += (a - b) * (a - b), absolutes += std::abs(a - b), products += a * b;
+    }
+    const double measures[] = {sqrt(squares), absolutes, products};
+    const double value = kernel_.of(measures[static_cast<int>(kernel_.metric)]);
+    return squared_ ? value * value : value;
+  }
+
+  // For results that each add up this many entries.
+  template <class Value>
+  void expect(const std::vector<Value>& found, const Doubles& wanted, double entries,
+              const char* what) {
+    const double allowed = (sizeof(T) == 4 ? 2e-5 : 1e-11) * size_ * sqrt(entries);
+    check(std::equal(found.begin(), found.end(), wanted.begin(), wanted.end(),
+                     [=](double a, double b) { return std::abs(a - b) <= allowed; }),
+          name_ + what);
+  }
+
+  void test_store(const Job& job) {
+    std::vector<T> stored(m_ * n_);
+    store(context_, job, stored.data(), n_);
+    expect(stored, k_, 1, "store");
+    const Matrix matrix = Matrix::contiguous(stored.data(), m_, n_);
+    double largest = 0;
+    for (const double value : stored) largest = std::max(largest, std::abs(value));
+    check(largest_magnitude(context_, matrix) == largest, name_ + "largest_magnitude");
+    if (!symmetric_) return;
+
+    const Index m = pick(1, m_ - 1);
+    const auto e = [&](Index i) { return i < m ? 1.0 / m : -1.0 / (m_ - m); };
+    Doubles above;
+    double trace = 0;
+    for (Index i = 0; i < m_; ++i) {
+      for (Index j = 0; j < m_; ++j) trace += e(i) * e(j) * k_[i * n_ + j];
+      above.insert(above.end(), k_.begin() + i * n_ + i + 1, k_.begin() + (i + 1) * n_);
+    }
+    expect(Doubles{trace_km(context_, matrix, m)}, {trace}, 1, "trace_km");
+    std::vector<T> triangle(above.size());
+    store_triangle(context_, job, triangle.data());
+    expect(triangle, above, 1, "store_triangle");
+  }
+
+  void test_matmul(const Job& job) {
+    const Index vectors = pick(1, 11);
+    std::vector<T> v(m_ * vectors);
+    for (T& value : v) value = uniform();
+    Doubles found(vectors * n_), wanted(vectors * n_);
+    for (Index c = 0; c < vectors; ++c) {
+      for (Index i = 0; i < m_; ++i) {
+        for (Index j = 0; j < n_; ++j) wanted[c * n_ + j] += v[i * vectors + c] * k_[i * n_ + j];
+      }
+    }
+    matmul<T>(context_, job, {v.data(), vectors, m_, vectors}, found.data());
+    expect(found, wanted, m_, "matmul");
+  }
+
+  struct Cut {
+    std::vector<Index> labels, offsets;
+    Doubles weights;
+
+    double weight(Index i) const { return weights.empty() ? 1 : weights[i]; }
+  };
+
+  Cut draw_cut(Index rows, Index segments) {
+    Cut cut{std::vector<Index>(rows), std::vector<Index>(segments + 1), Doubles(pick(0, 1) * rows)};
+    for (Index& label : cut.labels) label = pick(0, segments - 1);
+    for (double& weight : cut.weights) weight = uniform();
+    std::vector<Index> order(rows);
+    order_by_label(cut.labels, cut.offsets, order.data());
+    std::sort(cut.labels.begin(), cut.labels.end());
+    return cut;
+  }
+
+  void test_segment_sums(const Job& job) {
+    const Index block = pick(1, 12), count = block * pick(1, 4);
+    const Cut rows = draw_cut(m_, count), cols = symmetric_ ? rows : draw_cut(n_, block);
+    Doubles sums(count * block), diagonal(count), wanted_sums = sums, wanted_diagonal = diagonal;
+    for (Index i = 0; i < m_; ++i) {
+      for (Index j = 0; j < n_; ++j) {
+        const Index a = rows.labels[i], b = cols.labels[j];
+        const double term = rows.weight(i) * cols.weight(j) * k_[i * n_ + j];
+        if (symmetric_ && i == j) {
+          wanted_diagonal[a] += term;
+        } else if (!symmetric_ || a / block == b / block) {
+          wanted_sums[a * block + b % block] += term;
+        }
+      }
+    }
+    segment_sums<T>(context_, job,
+                    {{rows.offsets, rows.weights},
+                     {cols.offsets, cols.weights},
+                     block,
+                     sums.data(),
+                     diagonal.data()});
+    expect(sums, wanted_sums, m_ * n_, "segment sums");
+    expect(diagonal, wanted_diagonal, m_, "the diagonal's sums");
+  }
+
+  std::mt19937 engine_;
+  const Kernel& kernel_;
+  Context context_;
+  std::string name_;
+  bool symmetric_, squared_;
+  Index m_, n_, d_;
+  std::vector<T> x_, y_;
+  Doubles k_;
+  double size_ = 1;
+};
+
+}  // namespace
+
+void test_kernel(const Target& target, int cases) {
+  for (int number = 0; number < cases; ++number) {
+    Case<float>(target, number).run();
+    Case<double>(target, number).run();
+  }
+}
+
+}  // namespace shiftgauge::tests

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-from pathlib import Path
 
 _SURELY_FITS = 2**26
 _CGROUP_LIMITS = ("/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes")
@@ -17,9 +16,10 @@ def require(size: int, what: str, advice: str) -> None:
     if size <= _SURELY_FITS:
         return
     limit = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
-    for path in map(Path, _CGROUP_LIMITS):
-        if path.exists() and (text := path.read_text().strip()).isdigit():
-            limit = min(limit, int(text))
+    for path in filter(os.path.exists, _CGROUP_LIMITS):
+        with open(path) as file:
+            if (text := file.read().strip()).isdigit():
+                limit = min(limit, int(text))
     if size > limit:
         raise TooLargeError(
             f"{what} is too large for memory: it needs {size / 1e9:,.1f} GB, and there are "

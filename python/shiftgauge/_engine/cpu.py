@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import itertools
 import math
 from collections.abc import Sequence
 from typing import Any
@@ -90,7 +89,9 @@ def _sums_by_term(
     factors: Sequence[Factor], segments: Segments | None, weights: Doubles | None
 ) -> tuple[Doubles, Doubles]:
     if segments is None:
-        ends = list(itertools.accumulate([sample.size for sample in factors[0].rows], initial=0))
+        ends = [0]
+        for sample in factors[0].rows:
+            ends.append(ends[-1] + sample.size)
         order, offsets, block = None, np.array(ends, np.int64), len(ends) - 1
         pairs = ends[-1] * (ends[-1] + 1) // 2
     else:

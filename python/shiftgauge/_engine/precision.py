@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from shiftgauge import _config, _core
-from shiftgauge._engine.job import Factor
+from shiftgauge._engine.job import Factor, Term
 from shiftgauge._engine.sample import Sample
 
 _FAST_TOLERANCE = 5e-4
@@ -20,14 +20,14 @@ _SAFE_LENGTHS = ((1e-12, 1e17), (1e-135, 1e150))
 
 
 def result_dtype(samples: Iterable[Sample]) -> np.dtype[Any]:
-    return np.dtype(np.float64 if _wants_double(samples) else np.float32)
+    any_double = any(sample.values.itemsize == 8 for sample in samples)
+    return np.dtype(
+        np.float64 if _wants_double(_config.current().precision, any_double) else np.float32
+    )
 
 
-def _wants_double(samples: Iterable[Sample]) -> bool:
-    precision = _config.current().precision
-    if precision == "auto":
-        return any(sample.values.itemsize == 8 for sample in samples)
-    return precision == "float64"
+def _wants_double(precision: str, any_double: bool) -> bool:
+    return any_double if precision == "auto" else precision == "float64"
 
 
 def choose(factors: Sequence[Factor], operand: Sample | None = None) -> tuple[bool, float]:
@@ -35,25 +35,29 @@ def choose(factors: Sequence[Factor], operand: Sample | None = None) -> tuple[bo
 
     A float32 job moves to float64 if its numbers would leave float32's range.
     """
-    samples = [operand] if operand else []
-    shortest, longest = math.inf, 0.0
-    for factor in factors:
-        own = [*factor.rows, *(factor.cols or ())]
-        samples += own
-        low, high = _lengths(factor, max([sample.magnitude for sample in own]))
-        shortest, longest = min(shortest, low), max(longest, high)
-    if operand and operand.magnitude:
-        shortest, longest = min(shortest, operand.magnitude), max(longest, operand.magnitude)
+    # Plain loops, since this is on the path of calls that take microseconds.
+    any_double = operand is not None and operand.values.itemsize == 8
+    lengths = [operand.magnitude or 1.0] if operand else [1.0]
+    for formula, rows, cols in factors:
+        magnitude = 0.0
+        for sample in (*rows, *cols) if cols else rows:
+            any_double |= sample.values.itemsize == 8
+            if sample.magnitude > magnitude:
+                magnitude = sample.magnitude
+        for term in formula.terms:
+            lengths += _lengths(term, magnitude, rows[0].width)
+    shortest, longest = min(lengths), max(lengths)
 
     precision = _config.current().precision
-    for double in (True,) if _wants_double(samples) else (False, True):
+    for double in (True,) if _wants_double(precision, any_double) else (False, True):
         low, high = _SAFE_LENGTHS[double]
         if low <= shortest and longest <= high:
             fast = precision == "fast" and not double
             return double, _FAST_TOLERANCE if fast else _core.default_tolerance[double]
         if precision == "float32":
             break
-    names = " and ".join(dict.fromkeys(sample.name for sample in samples))
+    samples = [s for f in factors for s in (*f.rows, *(f.cols or ()))] + [operand]
+    names = " and ".join(dict.fromkeys(sample.name for sample in samples if sample))
     raise ValueError(
         f"the values of {names}, or the kernel's sigma or degree, are too "
         f"{'large' if longest > high else 'small'} for {'float64' if double else 'float32'}: the "
@@ -61,19 +65,13 @@ def choose(factors: Sequence[Factor], operand: Sample | None = None) -> tuple[bo
     )
 
 
-def _lengths(factor: Factor, magnitude: float) -> tuple[float, float]:
-    """The shortest and the longest length whose square the factor's arithmetic depends on."""
-    span = 2 * magnitude * math.sqrt(factor.rows[0].width)  # bounds norms and distances
-    shortest, longest = math.inf, span
-    for term in factor.formula.terms:
-        if term.profile == "polynomial":
-            base = term.scale * span * span / 4 + term.offset
-            root = math.exp(min(term.power / 2 * math.log(base), 700)) if base > 1 else 1
-            shortest = min(shortest, math.sqrt(term.scale))
-            longest = max(longest, root, math.sqrt(term.scale))
-        elif term.profile in ("identity", "energy"):
-            shortest = magnitude or math.inf
-        else:
-            shortest = min(shortest, term.scale)
-            longest = max(longest, term.scale, span / term.scale)
-    return shortest, longest
+def _lengths(term: Term, magnitude: float, width: int) -> tuple[float, ...]:
+    """The lengths whose squares the term's arithmetic depends on."""
+    span = 2 * magnitude * width**0.5  # above all norms and distances; harmless when small
+    if term.profile == "polynomial":
+        base = term.scale * magnitude * magnitude * width + term.offset
+        root = math.exp(min(term.power / 2 * math.log(base), 700)) if base > 1 else 1
+        return 1 + span, root, term.scale**0.5
+    if term.profile in ("identity", "energy"):
+        return 1 + span, magnitude or 1.0
+    return 1 + span, term.scale, 1 + span / term.scale

@@ -63,13 +63,15 @@ def as_sample(name: str, data: Data) -> Sample:
 
 def as_samples(named: Mapping[str, Data]) -> list[Sample]:
     """Samples with the same columns."""
-    samples = [as_sample(name, data) for name, data in named.items()]
+    samples = list(map(as_sample, named, named.values()))
     model = samples[0]
     for sample in samples:
-        if sample.columns:
+        if sample.columns and not model.columns:
             model = sample
-            break
-    return [sample.aligned_with(model) for sample in samples]
+    for i, sample in enumerate(samples):
+        if sample.columns or sample.width != model.width:
+            samples[i] = sample.aligned_with(model)
+    return samples
 
 
 def as_vector(name: str, data: Data, sample: Sample) -> Doubles:

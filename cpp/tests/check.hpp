@@ -1,0 +1,16 @@
+// Tests of the core with no Python, for the sanitizers and for emulated CPUs.
+#pragma once
+
+#include <string>
+
+#include "runtime/parallel.hpp"
+
+namespace shiftgauge::tests {
+
+// Counts the outcome, and prints `what` on a failure.
+void check(bool passed, const std::string& what);
+
+void test_kernel(const Target& target, int cases);
+void test_runtime();
+
+}  // namespace shiftgauge::tests
