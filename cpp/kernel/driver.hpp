@@ -93,7 +93,7 @@ class Driver {
   Driver(const Context& context, const Job& job, Demands demands)
       : ops_(ops_of<T>(*context.target)),
         symmetric_(job.symmetric()),
-        grid_(job, ops_.panel, sizeof(T), std::move(demands)),
+        grid_(job, ops_.panel, ops_.block_bytes, sizeof(T), std::move(demands)),
         parallel_(context, grid_.loop()),
         strips_(parallel_.workers()) {
     factors_.reserve(job.factors.size());

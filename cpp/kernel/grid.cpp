@@ -8,17 +8,16 @@
 namespace shiftgauge {
 namespace {
 
-constexpr Index kBlockBytes = 256 << 10;  // half of a small L2 cache
-constexpr Index kStripBytes = 18 << 10;   // half of L1
+constexpr Index kStripBytes = 18 << 10;  // half of L1
 constexpr double kTermCost = 8;
 
-// Tiles take 20 microseconds to 2 milliseconds, and there are enough to keep many threads even.
-constexpr double kSmallestTile = 1e6, kLargestTile = 1e8, kTilesWanted = 128;
+// Tiles take 20 microseconds to 8 milliseconds, and there are enough to keep many threads even.
+constexpr double kSmallestTile = 1e6, kLargestTile = 4e8, kTilesWanted = 128;
 constexpr Index kLongestSide = 16384;  // bounds a tile's partial result
 
 }  // namespace
 
-Grid::Grid(const Job& job, Index panel, Index value_bytes, Demands demands)
+Grid::Grid(const Job& job, Index panel, Index block_bytes, Index value_bytes, Demands demands)
     : rows_(job.rows()),
       cols_(job.cols()),
       panel_(panel),
@@ -39,7 +38,7 @@ Grid::Grid(const Job& job, Index panel, Index value_bytes, Demands demands)
   }
   cost_ = pairs * pair_cost;
 
-  const Index cached = std::min(kBlockBytes / column_bytes, kStripBytes / (panel * value_bytes));
+  const Index cached = std::min(block_bytes / column_bytes, kStripBytes / (panel * value_bytes));
   block_ = std::clamp(cached / panel * panel, panel, round_up(cols_, panel));
 
   // Square tiles, unless one side of the job is too short for that.

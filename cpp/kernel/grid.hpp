@@ -22,7 +22,7 @@ struct Demands {
 
 class Grid {
  public:
-  Grid(const Job& job, Index panel, Index value_bytes, Demands demands);
+  Grid(const Job& job, Index panel, Index block_bytes, Index value_bytes, Demands demands);
 
   // Columns that stay in the cache while a tile's rows go by: a whole number of panels.
   Index block() const { return block_; }

@@ -70,6 +70,7 @@ struct Suspects {
 template <class T>
 struct Ops {
   Index panel;
+  Index block_bytes;  // half of the L2 cache that CPUs with these instructions usually have
 
   // Transposes `count` rows, less `centre` if given, into one zero-padded panel.
   void (*pack)(const T* const* rows, Index count, Index width, const T* centre, T* panel);
