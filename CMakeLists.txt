@@ -56,8 +56,10 @@ function(add_simd_source owner source)
 endfunction()
 
 add_library(shiftgauge STATIC
+  cpp/divergence/resampled_gaps.cpp
   cpp/kernel/grid.cpp
   cpp/kernel/guard.cpp
+  cpp/kernel/margins.cpp
   cpp/kernel/matmul.cpp
   cpp/kernel/packed.cpp
   cpp/kernel/scan.cpp
@@ -76,6 +78,7 @@ if(SKBUILD)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_core
     cpp/bindings/convert.cpp
+    cpp/bindings/divergence.cpp
     cpp/bindings/kernel.cpp
     cpp/bindings/module.cpp)
   target_compile_definitions(_core PRIVATE SHIFTGAUGE_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import argparse
 import os
 import signal
 import subprocess
@@ -14,7 +13,15 @@ from functools import partial
 import numpy as np
 
 import shiftgauge as sg
-from harness import Call, best_times, extra_memory, machine, normal_pair, own_process, print_table
+from harness import (
+    Call,
+    best_times,
+    extra_memory,
+    normal_pair,
+    own_process,
+    print_table,
+    run_sections,
+)
 
 N = 8192
 
@@ -113,7 +120,7 @@ def small_calls() -> None:
 
 def latencies() -> None:
     script = (
-        "import numpy, time; start = time.perf_counter(); import shiftgauge;"
+        "import numpy, time; start = time.perf_counter(); import shiftgauge; shiftgauge.mmd2;"
         "print(time.perf_counter() - start)"
     )
     imports = [float(subprocess.check_output([sys.executable, "-c", script])) for _ in range(9)]
@@ -129,7 +136,7 @@ def latencies() -> None:
         except KeyboardInterrupt:
             delays.append(time.perf_counter() - start - wait)
     rows = [
-        ["`import shiftgauge` after NumPy", 1e3 * min(imports)],
+        ["`import shiftgauge` and loading `mmd2`, after NumPy", 1e3 * min(imports)],
         ["Ctrl-C, worst of 12", 1e3 * max(delays)],
     ]
     print_table("Latencies", ["", "milliseconds"], rows)
@@ -167,11 +174,4 @@ def memory() -> None:
 
 
 if __name__ == "__main__":
-    sections = {
-        f.__name__: f for f in (threads, kernels, cliffs, small_calls, latencies, stored, memory)
-    }
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=sections, default=list(sections))
-    print(machine())
-    for section in parser.parse_args().only:
-        sections[section]()
+    run_sections(__doc__, threads, kernels, cliffs, small_calls, latencies, stored, memory)

@@ -5,6 +5,7 @@ Shared machines are noisy, so rivals take turns and each is credited with its be
 
 from __future__ import annotations
 
+import argparse
 import multiprocessing
 import platform
 import re
@@ -112,3 +113,22 @@ def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[Any]]
     for row in rows:
         cells = (f"{cell:.3g}" if isinstance(cell, float) else str(cell) for cell in row)
         print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def rate(events: Sequence[bool]) -> str:
+    """A share, with its exact 95% binomial interval."""
+    from scipy.stats import binomtest
+
+    low, high = binomtest(int(np.sum(events)), len(events)).proportion_ci()
+    return f"{np.mean(events):.3f} ({low:.3f}-{high:.3f})"
+
+
+def run_sections(description: str | None, *sections: Call) -> None:
+    """The command line of a script that prints several tables."""
+    named = {section.__name__: section for section in sections}
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("--only", nargs="+", choices=named, default=list(named))
+    chosen = parser.parse_args().only
+    print(machine())
+    for name in chosen:
+        named[name]()

@@ -17,4 +17,5 @@ print(f"shiftgauge {info.version}: SIMD target {info.simd}, {info.threads} threa
 for name, left in splits.items():
     x, y = images[left], images[~left]
     mmd2, mmd = sg.mmd2(x, y, kernel=kernel), sg.mmd(x, y, kernel=kernel)
-    print(f"{name:>22}: unbiased MMD^2 = {mmd2:+.5f}, MMD = {mmd:.4f}")
+    pvalue = sg.mmd_test(x, y, rng=0).pvalue
+    print(f"{name:>22}: unbiased MMD^2 = {mmd2:+.5f}, MMD = {mmd:.4f}, p = {pvalue:.3f}")

@@ -2,6 +2,8 @@
 
 import numpy as np
 from hypothesis import strategies as st
+from scipy.signal import lfilter
+from scipy.stats import binom
 
 import shiftgauge as sg
 
@@ -93,3 +95,18 @@ def layouts(x):
         unaligned,
         read_only,
     ]
+
+
+def assert_rate_at_most(events, rate):
+    """Fails if so many events would be a 1-in-1,000 surprise at this rate."""
+    assert binom.sf(np.sum(events) - 1, len(events), rate) > 1e-3, np.mean(events)
+
+
+def clustered(rng, groups, size, d=3):
+    """Rows that share most of their variance within a group, and their group labels."""
+    labels = np.arange(groups).repeat(size)
+    return rng.normal(size=(groups, d))[labels] + 0.5 * rng.normal(size=(len(labels), d)), labels
+
+
+def autoregressive(rng, n, d=3, memory=0.8):
+    return lfilter([1], [1, -memory], rng.normal(size=(n + 100, d)), axis=0)[100:]

@@ -55,3 +55,30 @@ def mmd2(x, y, kernel, estimator="unbiased", x_weights=None, y_weights=None):
 
     a, b = normalised(x_weights, x), normalised(y_weights, y)
     return within(x, a) + within(y, b) - 2 * a @ gram(x, y, kernel) @ b
+
+
+def jackknife_variance(statistic, *samples):
+    """Leaves out each row of each sample in turn."""
+    total = 0
+    for s, sample in enumerate(samples):
+        values = [
+            statistic(*samples[:s], np.delete(sample, i, axis=0), *samples[s + 1 :])
+            for i in range(len(sample))
+        ]
+        total += (len(sample) - 1) * np.var(values)
+    return total
+
+
+def hsic(k, g, estimator="unbiased"):
+    """From two Gram matrices: by double centring, or by Szekely and Rizzo's U-centring."""
+    n = len(k)
+    if estimator == "biased":
+        h = np.eye(n) - 1 / n
+        return np.trace(k @ h @ g @ h) / n**2
+
+    def centred(a):
+        a = a - np.diag(a.diagonal())
+        a = a - (a.sum(axis=0) + a.sum(axis=1)[:, None]) / (n - 2) + a.sum() / ((n - 1) * (n - 2))
+        return a - np.diag(a.diagonal())
+
+    return (centred(k) * centred(g)).sum() / (n * (n - 3))

@@ -1,8 +1,7 @@
 """The primitives in the forms that no single public function reaches."""
 
 import numpy as np
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from numpy.testing import assert_allclose
 
 import reference
@@ -68,3 +67,26 @@ def test_many_small_blocks_across_many_tiles(simd, rng):
     triples = x[np.argsort(labels, kind="stable")].reshape(-1, 3, 6)
     squared = ((triples[:, :, None] - triples[:, None]) ** 2).sum(axis=3)
     assert_allclose(sums[:, 0], np.exp(-squared / 8).sum(axis=(1, 2)) - 3, rtol=0, atol=1e-11)
+
+
+@given(sizes, sizes, widths, st.lists(st.sampled_from(KERNELS), min_size=1, max_size=4), seeds)
+def test_margins_of_several_kernels(simd, dtype, m, n, d, kernels, seed):
+    x, y = normal_pair(np.random.default_rng(seed), m, n, d, dtype)
+    a, b = samples = _engine.as_samples({"x": x, "y": y})
+    formulas = [formula_for(kernel, samples) for kernel in kernels]
+    found = *_engine.margins_by_kernel(formulas, a, b), *_engine.margins_by_kernel(formulas, a)
+    for i, kernel in enumerate(kernels):
+        xy, xx = reference.gram(x, y, kernel), reference.gram(x, x, kernel)
+        expected = xy.sum(axis=1), xy.sum(axis=0), xx.sum(axis=1) - xx.diagonal(), xx.diagonal()
+        atol = ENTRY_ERROR[dtype] * max(1, abs(xy).max(), abs(xx).max()) * max(m, n) ** 0.5
+        for sums, wanted in zip(found, expected, strict=True):
+            assert_allclose(sums[i], wanted, rtol=0, atol=atol)
+
+
+@given(sizes, sizes, widths, seeds)
+def test_band(simd, dtype, m, width, d, seed):
+    x, y = normal_pair(np.random.default_rng(seed), m, m + width, d, dtype)
+    formula, samples, _ = factor(sg.Laplace(2.0), x, y)
+    k = reference.gram(x, y, sg.Laplace(2.0))
+    expected = [k.diagonal(offset) for offset in range(width)]
+    assert_allclose(_engine.band(formula, *samples, width), expected, atol=ENTRY_ERROR[dtype])

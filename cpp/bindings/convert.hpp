@@ -30,6 +30,13 @@ std::span<const T> to_span(py::handle array) {
   return {static_cast<const T*>(typed.data()), static_cast<std::size_t>(typed.size())};
 }
 
+// A contiguous matrix of exactly this type.
+template <class T>
+Block<const T> to_block(const py::array& array) {
+  require(array.ndim() == 2, "expected a matrix");
+  return {to_span<T>(array).data(), array.shape(1), array.shape(0), array.shape(1)};
+}
+
 // From (target, threads, progress). The context lets Ctrl-C through, and borrows `progress`.
 Context to_context(const py::tuple& runtime);
 
@@ -42,5 +49,6 @@ auto without_gil(Work work) {
 
 void bind_runtime(py::module_& module);
 void bind_kernel(py::module_& module);
+void bind_divergence(py::module_& module);
 
 }  // namespace shiftgauge::bindings

@@ -124,6 +124,28 @@ py::array call_store_triangle(const py::tuple& runtime, const py::tuple& spec) {
   return out;
 }
 
+py::array call_store_band(const py::tuple& runtime, const py::tuple& spec, Index width) {
+  const Context context = to_context(runtime);
+  const TypedJob job = to_job(spec);
+  require(!job.symmetric() && width > 0 && job.cols() >= job.rows() + width - 1,
+          "the band does not fit the job");
+  py::array_t<double> out({width, job.rows()});
+  const Block<double> band{out.mutable_data(), job.rows(), width, job.rows()};
+  job.run([&]<class T>(T) { store_band<T>(context, job, band); });
+  return out;
+}
+
+py::tuple call_margins(const py::tuple& runtime, const py::tuple& spec) {
+  const Context context = to_context(runtime);
+  const TypedJob job = to_job(spec);
+  auto rows = zeros({margin_outputs(job), job.rows()});
+  auto cols_or_diagonal = zeros({margin_outputs(job), job.cols()});
+  double* const second = cols_or_diagonal.mutable_data();
+  const Margins out{rows.mutable_data(), second, second};
+  job.run([&]<class T>(T) { margins<T>(context, job, out); });
+  return py::make_tuple(rows, cols_or_diagonal);
+}
+
 py::array call_matmul(const py::tuple& runtime, const py::tuple& spec, const py::array& array) {
   const Context context = to_context(runtime);
   const TypedJob job = to_job(spec);
@@ -169,6 +191,8 @@ py::tuple call_order_by_label(py::handle array, Index count) {
 void bind_kernel(py::module_& module) {
   module.def("store", call_store);
   module.def("store_triangle", call_store_triangle);
+  module.def("store_band", call_store_band);
+  module.def("margins", call_margins);
   module.def("matmul", call_matmul);
   module.def("segment_sums", call_segment_sums);
   module.def("order_by_label", call_order_by_label);
@@ -179,6 +203,10 @@ void bind_kernel(py::module_& module) {
     const Context context = to_context(runtime);
     const Matrix matrix = to_matrix(array);
     return without_gil([&] { return largest_magnitude(context, matrix); });
+  });
+  module.def("positive_middle", [](py::handle array) {
+    const auto values = to_span<double>(array);
+    return without_gil([&] { return positive_middle(values); });
   });
   module.def("project", [](const py::tuple& runtime, py::handle array) {
     const Context context = to_context(runtime);

@@ -20,4 +20,5 @@ PYBIND11_MODULE(_core, module) {
   module.attr("__version__") = SHIFTGAUGE_VERSION;
   shiftgauge::bindings::bind_runtime(module);
   shiftgauge::bindings::bind_kernel(module);
+  shiftgauge::bindings::bind_divergence(module);
 }

@@ -72,8 +72,16 @@ class Strip {
     return scratch();
   }
 
+  // The mean of some terms of one factor, in scratch().
+  Block<T> values(const Measurer<T>& factor, std::span<const Term> terms) const {
+    Block<const T> measures = factor.measures();
+    measures.cols = round_up(cols, ops_.panel);
+    evaluate_mean(terms, measures, values_.data(), block_);
+    return scratch();
+  }
+
  private:
-  void evaluate_mean(const std::vector<Term>& terms, Block<const T> measures, T* out,
+  void evaluate_mean(std::span<const Term> terms, Block<const T> measures, T* out,
                      Index stride) const {
     for (std::size_t t = 0; t < terms.size(); ++t) {
       ops_.evaluate(terms[t], measures, t == 0 ? Merge::assign : Merge::blend, T(1) / (t + 1), out,
@@ -139,7 +147,7 @@ class Driver {
       for (Index row = tile.row_begin; row < tile.row_end; row += ops_.panel) {
         strip.row = row;
         strip.rows = std::min(ops_.panel, tile.row_end - row);
-        strip.col = symmetric_ ? std::max(col, row) : col;
+        strip.col = grid_.upper() ? std::max(col, row) : col;
         strip.cols = std::min(col_end, grid_.reach(row)) - strip.col;
         strip.on_diagonal = symmetric_ && strip.col == row;
         if (strip.cols <= 0) continue;

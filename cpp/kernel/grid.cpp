@@ -21,7 +21,7 @@ Grid::Grid(const Job& job, Index panel, Index block_bytes, Index value_bytes, De
     : rows_(job.rows()),
       cols_(job.cols()),
       panel_(panel),
-      symmetric_(job.symmetric()),
+      upper_(job.symmetric() || demands.upper),
       reach_(std::move(demands.reach)) {
   double pair_cost = demands.pair_cost;
   Index column_bytes = demands.column_bytes;
@@ -32,7 +32,7 @@ Grid::Grid(const Job& job, Index panel, Index block_bytes, Index value_bytes, De
   pair_cost *= value_bytes / 4.0;
 
   double pairs = static_cast<double>(round_up(rows_, panel)) * round_up(cols_, panel);
-  if (symmetric_) {
+  if (upper_) {
     pairs = 0;
     for (Index row = 0; row < rows_; row += panel) pairs += panel * (reach(row) - row);
   }
@@ -48,20 +48,20 @@ Grid::Grid(const Job& job, Index panel, Index block_bytes, Index value_bytes, De
     return std::min(whole > block_ ? whole / block_ * block_ : whole, round_up(limit, panel));
   };
   height_ = side(std::sqrt(area), rows_);
-  width_ = symmetric_ ? height_ : side(area / height_, cols_);
-  if (!symmetric_ && width_ >= cols_) height_ = side(area / width_, rows_);
+  width_ = upper_ ? height_ : side(area / height_, cols_);
+  if (!upper_ && width_ >= cols_) height_ = side(area / width_, rows_);
 
   first_tile_.push_back(0);
   for (Index row = 0; row < rows_; row += height_) {
     const Index end = reach(std::min(row + height_, rows_) - 1);
-    first_tile_.push_back(first_tile_.back() + ceil_div(end - (symmetric_ ? row : 0), width_));
+    first_tile_.push_back(first_tile_.back() + ceil_div(end - (upper_ ? row : 0), width_));
   }
 }
 
 Tile Grid::tile(Index index) const {
   const auto band = std::upper_bound(first_tile_.begin(), first_tile_.end(), index) - 1;
   const Index row = (band - first_tile_.begin()) * height_;
-  const Index col = (symmetric_ ? row : 0) + (index - *band) * width_;
+  const Index col = (upper_ ? row : 0) + (index - *band) * width_;
   return {row, std::min(row + height_, rows_), col, std::min(col + width_, cols_)};
 }
 

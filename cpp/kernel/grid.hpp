@@ -18,6 +18,7 @@ struct Demands {
   Index column_bytes = 0;  // cache for each column of a block
   // If not empty: for each panel of rows, the column where the wanted entries end. It never falls.
   std::vector<Index> reach = {};
+  bool upper = false;  // whether none are wanted below the diagonal, as in any symmetric job
 };
 
 class Grid {
@@ -26,13 +27,14 @@ class Grid {
 
   // Columns that stay in the cache while a tile's rows go by: a whole number of panels.
   Index block() const { return block_; }
+  bool upper() const { return upper_; }
   Index reach(Index row) const { return reach_.empty() ? cols_ : reach_[row / panel_]; }
   Loop loop() const { return {first_tile_.back(), cost_, true}; }
   Tile tile(Index index) const;
 
  private:
   Index rows_, cols_, panel_;
-  bool symmetric_;
+  bool upper_;
   std::vector<Index> reach_;
   double cost_;
   Index block_, height_, width_;

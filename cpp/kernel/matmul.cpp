@@ -1,33 +1,9 @@
 // The reducer for v' K.
 #include "kernel/driver.hpp"
+#include "kernel/partial_sums.hpp"
 
 namespace shiftgauge {
 namespace {
-
-// One tile's share of a range of the result's columns.
-class PartialProduct {
- public:
-  void reset(Index begin, Index end, Index vectors, Index panel) {
-    begin_ = begin;
-    length_ = end - begin;
-    stride_ = round_up(length_, panel);
-    sums_.assign(vectors * stride_, 0.0);
-  }
-
-  double* at(Index col) { return sums_.data() + (col - begin_); }
-  Index stride() const { return stride_; }
-
-  void add_to(double* out, Index out_stride) const {
-    for (Index c = 0; c * stride_ < std::ssize(sums_); ++c) {
-      double* const to = out + c * out_stride + begin_;
-      for (Index j = 0; j < length_; ++j) to[j] += sums_[c * stride_ + j];
-    }
-  }
-
- private:
-  Index begin_ = 0, length_ = 0, stride_ = 0;
-  std::vector<double> sums_;
-};
 
 template <class T>
 class Matmul {
@@ -73,7 +49,7 @@ class Matmul {
   const Job& job_;
   Block<const T> v_;
   double* out_;
-  PartialProduct by_column_, by_row_;
+  PartialSums by_column_, by_row_;
   std::vector<T> mirrored_;
 };
 

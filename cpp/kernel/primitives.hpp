@@ -48,9 +48,26 @@ void store(const Context& context, const Job& job, T* out, Index out_stride);
 template <class T>
 void store_triangle(const Context& context, const Job& job, T* out);
 
+// out[d, i] = K[i, i + d], for a K that is not symmetric and has columns enough.
+template <class T>
+void store_band(const Context& context, const Job& job, Block<double> out);
+
 // out += v' K, where v has one row per row of K and `out` is contiguous, v.cols by job.cols().
 template <class T>
 void matmul(const Context& context, const Job& job, Block<const T> v, double* out);
+
+// The sums of each row and column. A job with one factor gives an output for each term; a product
+// gives one for each factor, and then one for itself. All arrays start as zeros.
+struct Margins {
+  double* rows;      // outputs x job.rows(); a symmetric job leaves the entries i = j out
+  double* cols;      // outputs x job.cols(); not for symmetric jobs
+  double* diagonal;  // outputs x job.rows(); symmetric jobs only
+};
+
+Index margin_outputs(const Job& job);
+
+template <class T>
+void margins(const Context& context, const Job& job, const Margins& out);
 
 // Segment a is rows [offsets[a], offsets[a + 1]), and may be empty. Empty weights are ones.
 struct Segments {

@@ -1,6 +1,7 @@
 #include "kernel/scan.hpp"
 
 #include <cmath>
+#include <limits>
 #include <mutex>
 #include <numeric>
 #include <random>
@@ -84,6 +85,39 @@ void project(const Context& context, const Matrix& matrix, double* out) {
       out[i] = context.target->float64.sum(terms, matrix.cols);
     }
   });
+}
+
+std::pair<double, double> positive_middle(std::span<const double> values) {
+  // A sample nearly always brackets the middle, and then only a few values need ordering.
+  constexpr Index kSampled = 4096, kMargin = 160;
+  std::minstd_rand engine(20261);
+  const Buffer<double> buffer(std::ssize(values) + 1);
+  double* const kept = buffer.data();
+  Index count = 0;
+  for (Index i = 0; i < kSampled && std::ssize(values) > 4 * kSampled; ++i) {
+    kept[count] = values[engine() % values.size()];
+    count += kept[count] > 0;
+  }
+  const auto select = [&](Index rank) {
+    std::nth_element(kept, kept + rank, kept + count);
+    return kept[rank];
+  };
+  constexpr double kLeast = std::numeric_limits<double>::min(), kMost = INFINITY;
+  double low = count / 2 > kMargin ? select(count / 2 - kMargin) : kLeast;
+  double high = count / 2 > kMargin ? select(count / 2 + kMargin) : kMost;
+  for (;; low = kLeast, high = kMost) {
+    Index zeros = count = 0, below = 0;
+    for (const double value : values) {
+      zeros += value < kLeast;
+      below += value < low;
+      kept[count] = value;
+      count += (value <= high) - (value < low);
+    }
+    const Index positive = std::ssize(values) - zeros;
+    if (positive == 0) return {0, 0};
+    const Index lower = zeros + (positive - 1) / 2 - below, upper = zeros + positive / 2 - below;
+    if (lower >= 0 && upper < count) return {select(lower), select(upper)};
+  }
 }
 
 void order_by_label(std::span<const Index> labels, std::span<Index> offsets, Index* order) {

@@ -12,6 +12,9 @@ double largest_magnitude(const Context& context, Matrix matrix);
 // out[i] = row i times one fixed pseudo-random direction. It depends on the row's values alone.
 void project(const Context& context, const Matrix& matrix, double* out);
 
+// The two middle ones of the positive values, or the one twice; zeros if there are none.
+std::pair<double, double> positive_middle(std::span<const double> values);
+
 // A stable counting sort. Rows labelled a end up in order[offsets[a]] ... order[offsets[a + 1] -
 // 1]; `offsets` has an entry for each label and one more. Rows with a negative label are left out.
 void order_by_label(std::span<const Index> labels, std::span<Index> offsets, Index* order);

@@ -46,6 +46,25 @@ struct StoreTriangle {
   void end_block() const {}
 };
 
+template <class T>
+struct StoreBand {
+  Block<double> out;
+
+  void take(Strip<T>& strip) const {
+    const Block<T> values = strip.values();
+    const Index shift = strip.col - strip.row;  // entry (r, c) is on diagonal shift + c - r
+    const Index last = std::min(shift + strip.cols, out.rows);
+    for (Index diagonal = std::max<Index>(shift - strip.rows + 1, 0); diagonal < last; ++diagonal) {
+      const Index c = diagonal - shift, end = std::min(strip.rows, strip.cols - c);
+      double* const to = out.data + diagonal * out.stride + strip.row;
+      for (Index r = std::max<Index>(-c, 0); r < end; ++r) {
+        to[r] = values.data[r * (values.stride + 1) + c];
+      }
+    }
+  }
+  void end_block() const {}
+};
+
 }  // namespace
 
 template <class T>
@@ -59,6 +78,18 @@ void store_triangle(const Context& context, const Job& job, T* out) {
   Driver<T>(context, job, {.pair_cost = kMemoryCost}).run(StoreTriangle<T>{job.rows(), out});
 }
 
+template <class T>
+void store_band(const Context& context, const Job& job, Block<double> out) {
+  Demands demands{.pair_cost = kMemoryCost, .upper = true};
+  const Index panel = ops_of<T>(*context.target).panel;
+  for (Index row = 0; row < job.rows(); row += panel) {
+    demands.reach.push_back(std::min(row + panel, job.rows()) + out.rows - 1);
+  }
+  Driver<T>(context, job, std::move(demands)).run(StoreBand<T>{out});
+}
+
+template void store_band<float>(const Context&, const Job&, Block<double>);
+template void store_band<double>(const Context&, const Job&, Block<double>);
 template void store(const Context&, const Job&, float*, Index);
 template void store(const Context&, const Job&, double*, Index);
 template void store_triangle(const Context&, const Job&, float*);

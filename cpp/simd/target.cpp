@@ -4,6 +4,7 @@
 #include "simd/microkernel.hpp"
 #include "simd/pack.hpp"
 #include "simd/reduce.hpp"
+#include "simd/walk.hpp"
 
 #define SG_QUOTE(name) #name
 #define SG_NAME(name) SG_QUOTE(name)
@@ -30,7 +31,8 @@ constexpr Ops<T> kOps{
 }  // namespace
 
 namespace targets {
-extern const Target SHIFTGAUGE_TARGET{SG_NAME(SHIFTGAUGE_TARGET), kOps<float>, kOps<double>};
+extern const Target SHIFTGAUGE_TARGET{SG_NAME(SHIFTGAUGE_TARGET), kOps<float>, kOps<double>,
+                                      farthest};
 }
 
 }  // namespace shiftgauge

@@ -101,6 +101,10 @@ struct Target {
   const char* name;
   Ops<float> float32;
   Ops<double> float64;
+
+  // Takes float64.panel walks from 0. Step i moves walk w by lengths[steps[i] / 2, w]. out[w] is
+  // how far from 0 it ever is after a step whose number is odd.
+  void (*farthest)(const std::uint32_t* steps, Index count, const double* lengths, double* out);
 };
 
 }  // namespace shiftgauge

@@ -72,6 +72,8 @@ class Case {
     test_store(job);
     test_matmul(job);
     test_segment_sums(job);
+    test_margins(job);
+    if (!symmetric_ && n_ >= m_) test_band(job);
   }
 
  private:
@@ -148,6 +150,30 @@ class Case {
     }
     matmul<T>(context_, job, {v.data(), vectors, m_, vectors}, found.data());
     expect(found, wanted, m_, "matmul");
+  }
+
+  void test_band(const Job& job) {
+    const Index width = pick(1, n_ - m_ + 1);
+    Doubles found(width * m_), wanted;
+    for (Index d = 0; d < width; ++d) {
+      for (Index i = 0; i < m_; ++i) wanted.push_back(k_[i * n_ + i + d]);
+    }
+    store_band<T>(context_, job, {found.data(), m_, width, m_});
+    expect(found, wanted, 1, "store_band");
+  }
+
+  void test_margins(const Job& job) {
+    Doubles rows(margin_outputs(job) * m_), second(margin_outputs(job) * n_);
+    Doubles wanted_rows(m_), wanted_second(n_);
+    for (Index i = 0; i < m_; ++i) {
+      for (Index j = 0; j < n_; ++j) {
+        if (!symmetric_ || i != j) wanted_rows[i] += k_[i * n_ + j];
+        if (!symmetric_ || i == j) wanted_second[j] += k_[i * n_ + j];
+      }
+    }
+    margins<T>(context_, job, {rows.data(), second.data(), second.data()});
+    expect(Doubles(rows.end() - m_, rows.end()), wanted_rows, n_, "row sums");
+    expect(Doubles(second.end() - n_, second.end()), wanted_second, m_, "column sums or diagonal");
   }
 
   struct Cut {

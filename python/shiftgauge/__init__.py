@@ -1,46 +1,41 @@
 """Measure how far apart two samples are, whether the gap is real, and where it lies."""
 
-from shiftgauge._bandwidth import median_distance
-from shiftgauge._config import Info, config, info
+import importlib as _importlib
+import sys as _sys
+
 from shiftgauge._core import __version__
-from shiftgauge._gram import gram, kernel_matmul
-from shiftgauge._kernels import (
-    Energy,
-    Gaussian,
-    InverseMultiquadric,
-    Kernel,
-    Laplace,
-    Linear,
-    Matern,
-    Polynomial,
-)
-from shiftgauge._mmd import cmmd, kid, mmd, mmd2, pairwise_mmd2, trace_km
 
-__all__ = [
-    "Energy",
-    "Gaussian",
-    "Info",
-    "InverseMultiquadric",
-    "Kernel",
-    "Laplace",
-    "Linear",
-    "Matern",
-    "Polynomial",
-    "__version__",
-    "cmmd",
-    "config",
-    "gram",
-    "info",
-    "kernel_matmul",
-    "kid",
-    "median_distance",
-    "mmd",
-    "mmd2",
-    "pairwise_mmd2",
-    "trace_km",
-]
+# A module loads when one of its names is first used. __init__.pyi says the same to type checkers.
+_MODULES = {
+    "_bandwidth": "median_distance",
+    "_config": "Info config info",
+    "_embeddings.functions": "KernelFunction witness",
+    "_gram": "gram kernel_matmul",
+    "_inference.features": "FeatureTests feature_tests",
+    "_inference.independence": "HSICTest hsic hsic_test",
+    "_inference.interval": "MMDInterval mmd_interval",
+    "_inference.relative": "Ranking RelativeTest rank relative_mmd_test",
+    "_inference.two_sample": "MMDTest mmd_test",
+    "_kernels": "Energy Gaussian InverseMultiquadric Kernel Laplace Linear Matern Polynomial",
+    "_mmd": "cmmd kid mmd mmd2 pairwise_mmd2 trace_km",
+}
+_HOMES = {name: f"{__name__}.{home}" for home, names in _MODULES.items() for name in names.split()}
 
-# Pickles name the public path, so they outlive any move between private modules.
-for _name in __all__:
-    if callable(_public := globals()[_name]):
-        _public.__module__ = __name__
+__all__ = ["__version__"]
+__all__ += sorted(_HOMES)
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    _importlib.import_module(_HOMES[name])
+    # Pickles name the public path, so they outlive any move between private modules.
+    for public, home in _HOMES.items():
+        if value := getattr(_sys.modules.get(home), public, None):
+            value.__module__ = __name__
+            globals()[public] = value
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

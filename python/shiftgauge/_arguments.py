@@ -1,9 +1,11 @@
-"""Checks of scalar arguments. Each returns the value as a plain Python object."""
+"""Checks of scalar arguments, which return plain Python objects, and warnings about them."""
 
 from __future__ import annotations
 
 import math
 import operator
+import sys
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -28,6 +30,13 @@ def positive(name: str, value: Any) -> float:
     return number
 
 
+def probability(name: str, value: Any) -> float:
+    number = real(name, value)
+    if not 0 < number < 1:
+        raise ValueError(f"{name} must lie strictly between 0 and 1, not {value}")
+    return number
+
+
 def whole(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, not {value!r}")
@@ -41,3 +50,11 @@ def choice(name: str, value: Any, options: Sequence[str]) -> str:
     if not isinstance(value, str) or value not in options:
         raise ValueError(f"{name} must be one of {', '.join(map(repr, options))}, not {value!r}")
     return value
+
+
+def warn(message: str) -> None:
+    """Warn at the line that called into the package."""
+    level, frame = 1, sys._getframe()
+    while frame.f_back and frame.f_globals.get("__name__", "").startswith("shiftgauge."):
+        level, frame = level + 1, frame.f_back
+    warnings.warn(message, stacklevel=level)

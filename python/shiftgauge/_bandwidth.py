@@ -9,7 +9,7 @@ import numpy as np
 
 from shiftgauge import _arguments, _engine
 from shiftgauge._engine import Sample
-from shiftgauge._types import Data, Doubles, Indices
+from shiftgauge._types import Data, Indices
 
 METRICS = ("euclidean", "manhattan")
 _SUBSAMPLE = 1024
@@ -60,14 +60,7 @@ def _evenly_spaced(rows: Indices) -> Indices:
 
 def _median_among(samples: Sequence[Sample], rows: Indices, metric: str) -> float:
     """0 if the rows are all equal."""
-    measures: Doubles = _engine.distances(_engine.gather(samples, rows), metric)
-    zeros = np.count_nonzero(measures == 0)
-    positive = len(measures) - zeros
-    if positive == 0:
-        return 0.0
-    upper = zeros + positive // 2
-    measures.partition(upper)
-    middle = [measures[upper], measures[upper] if positive % 2 else measures[:upper].max()]
+    lower, upper = _engine.middle_measures(_engine.gather(samples, rows), metric)
     if metric == "euclidean":  # whose measure is half the squared distance
-        middle = [math.sqrt(2 * measure) for measure in middle]
-    return float(sum(middle) / 2)
+        lower, upper = math.sqrt(2 * lower), math.sqrt(2 * upper)
+    return (lower + upper) / 2

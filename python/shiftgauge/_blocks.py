@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 
-from shiftgauge import _arguments, _engine
+from shiftgauge import _arguments, _engine, _units
 from shiftgauge._engine import Factor, Formula, Sample, Segments
 from shiftgauge._types import Doubles, Indices
+from shiftgauge._units import Units
 
 _LARGEST_DEFAULT_BLOCK = 256
 _MOST_LOPSIDED = 4  # past this ratio, more rows of the larger sample cost more than they add
@@ -22,24 +24,33 @@ def _dealt(size: int, hands: Indices, rng: np.random.Generator) -> Indices:
 
 
 def block_terms(
-    formula: Formula, x: Sample, y: Sample, block_size: int | None, rng: np.random.Generator
-) -> Doubles:
-    """The unbiased MMD^2 of each of a number of disjoint random blocks."""
-    smaller = x if x.size <= y.size else y
+    formulas: Sequence[Formula],
+    samples: Sequence[Sample],
+    units: Units,
+    block_size: int | None,
+    rng: np.random.Generator,
+    least_blocks: int = 1,
+) -> tuple[Doubles, Doubles]:
+    """The unbiased MMD^2 in disjoint random blocks of whole units, as [kernel, block].
+
+    Also, for each kernel, the size of the means that those are differences of.
+    """
+    fewer = min(units.counts)
     if block_size is None:
-        block_size = max(2, min(math.isqrt(smaller.size), _LARGEST_DEFAULT_BLOCK))
+        block_size = max(2, min(math.isqrt(fewer), _LARGEST_DEFAULT_BLOCK))
     block_size = _arguments.whole("block_size", block_size, 2)
-    smaller.require_rows(block_size, f"block_size={block_size}")
-    blocks = smaller.size // block_size
-    m, n = (min(block_size * s.size // smaller.size, _MOST_LOPSIDED * block_size) for s in (x, y))
-    first = 2 * np.arange(blocks)
-    labels = [_dealt(x.size, first.repeat(m), rng), _dealt(y.size, (first + 1).repeat(n), rng)]
-    sums, _ = _engine.segment_sums(
-        [Factor(formula, (x, y))], Segments(np.concatenate(labels), 2 * blocks, block=2)
-    )
-    xx, xy, _, yy = sums.reshape(blocks, 4).T
-    terms: Doubles = xx / (m * (m - 1)) + yy / (n * (n - 1)) - 2 * xy / (m * n)
-    return terms
+    purpose = "a variance at " * (least_blocks > 1) + f"block_size={block_size}"
+    units.require(least_blocks * block_size, purpose)
+    blocks = fewer // block_size
+    labels = []
+    for side, count in enumerate(units.counts):
+        share = min(block_size * count // fewer, _MOST_LOPSIDED * block_size)
+        labels.append(_dealt(count, (2 * np.arange(blocks) + side).repeat(share), rng))
+    segments = Segments(np.concatenate([*labels, [-1, -1]]), 2 * blocks, block=2)
+    _, (sums, sizes, pairs) = _units.pair_sums(formulas, samples, units, segments, apart=True)
+    xx, yy = sums[:, ::2, 0] / pairs[::2], sums[:, 1::2, 1] / pairs[1::2]
+    xy = sums[:, ::2, 1] / (sizes[::2] * sizes[1::2])
+    return xx + yy - 2 * xy, np.abs([xx, yy, xy]).max(axis=(0, 2))
 
 
 def linear_terms(formula: Formula, x: Sample, y: Sample, rng: np.random.Generator) -> Doubles:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, TypeVar
@@ -236,3 +237,33 @@ def checked(kernel: Any, name: str = "kernel") -> Kernel:
 def formula_for(kernel: Any, samples: Sequence[Sample], name: str = "kernel") -> Formula:
     """A user's kernel argument, fitted to the pooled samples."""
     return checked(kernel, name)._fitted(samples)._formula()
+
+
+def definite(kernel: Any, name: str = "kernel") -> Kernel:
+    if isinstance(kernel, Energy):
+        raise ValueError(
+            f"{name} must be positive definite here, which Energy is not; try sg.Laplace()"
+        )
+    return checked(kernel, name)
+
+
+def several(name: str, kernels: Any, default: Sequence[Kernel]) -> list[Kernel]:
+    """From None, one kernel, or a list of them."""
+    if kernels is None:
+        return list(default)
+    if not isinstance(kernels, (list, tuple)):
+        return [checked(kernels, name)]
+    if not kernels:
+        raise ValueError(f"{name} is empty; give at least one kernel")
+    return [checked(kernel, f"{name}[{i}]") for i, kernel in enumerate(kernels)]
+
+
+def fitted_together(kernels: Sequence[Kernel], samples: Sequence[Sample]) -> list[Kernel]:
+    """Each kernel fitted to the pooled samples, with one median for each metric."""
+    median = functools.cache(functools.partial(_bandwidth.pooled_median, samples))
+    return [
+        kernel._at_median(median(kernel._shape()[0]))
+        if isinstance(kernel, RadialKernel) and kernel.sigma is None
+        else kernel._fitted(samples)
+        for kernel in kernels
+    ]

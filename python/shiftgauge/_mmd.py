@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Literal
 
 import numpy as np
 
-from shiftgauge import _arguments, _blocks, _engine
+from shiftgauge import _arguments, _blocks, _engine, _units
 from shiftgauge._engine import Factor, Formula, Sample
 from shiftgauge._kernels import Gaussian, Kernel, Polynomial, formula_for
 from shiftgauge._types import Data, Doubles, Seed
@@ -70,10 +70,11 @@ def mmd2(
 
     formula = formula_for(kernel, samples)
     if estimator in QUADRATIC:
-        return quadratic(formula, source, target, estimator)
+        return both_estimates([Factor(formula, samples)])[estimator == "biased"]
     rng = np.random.default_rng(rng)
     if estimator == "block":
-        return float(_blocks.block_terms(formula, source, target, block_size, rng).mean())
+        rows = _units.cut(source.size, target.size)
+        return float(_blocks.block_terms([formula], samples, rows, block_size, rng)[0].mean())
     return float(_blocks.linear_terms(formula, source, target, rng).mean())
 
 
@@ -83,13 +84,18 @@ def require_rows(samples: Iterable[Sample], estimator: str) -> None:
             sample.require_rows(2, f"the {estimator} estimator")
 
 
-def quadratic(formula: Formula, x: Sample, y: Sample, estimator: str) -> float:
-    sums, diagonal = _engine.segment_sums([Factor(formula, (x, y))])
+def both_estimates(factors: Sequence[Factor]) -> tuple[float, float]:
+    """The unbiased and the biased MMD^2 between the two samples that the factors pool."""
+    sums, diagonal = _engine.segment_sums(factors)
     xx, xy, _, yy = sums.ravel().tolist()
+    x_diagonal, y_diagonal = diagonal.tolist()
+    x, y = factors[0].rows
     m, n = x.size, y.size
-    if estimator == "unbiased":
-        return float(xx / (m * (m - 1)) + yy / (n * (n - 1)) - 2 * xy / (m * n))
-    return max(0.0, float((xx + diagonal[0]) / m**2 + (yy + diagonal[1]) / n**2 - 2 * xy / (m * n)))
+    across = 2 * xy / (m * n)
+    return (
+        xx / (m * (m - 1)) + yy / (n * (n - 1)) - across if m > 1 < n else math.nan,
+        max(0.0, (xx + x_diagonal) / m**2 + (yy + y_diagonal) / n**2 - across),
+    )
 
 
 def _normalised(name: str, weights: Data | None, sample: Sample, estimator: str) -> Doubles:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -22,6 +23,19 @@ class Result:
     def __repr__(self) -> str:
         shown = (f"{name}={_brief(value)}" for name, value in self._fields().items())
         return f"{type(self).__name__}({', '.join(shown)})"
+
+
+def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
+    """Aligned columns of text."""
+    cells = [[printable(cell) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def printable(value: Any) -> str:
+    """A user's name or value, with no character that a terminal would act on."""
+    text = str(value)
+    return text if text.isprintable() else repr(text)
 
 
 def _plain(value: Any) -> Any:

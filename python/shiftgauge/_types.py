@@ -12,6 +12,7 @@ if TYPE_CHECKING:
 Floats: TypeAlias = "NDArray[np.floating[Any]]"
 Doubles: TypeAlias = "NDArray[np.float64]"
 Indices: TypeAlias = "NDArray[np.int64]"
+Flags: TypeAlias = "NDArray[np.bool_]"
 
 Data: TypeAlias = Any
 """Rows of numbers: an array, nested lists, a CPU tensor or a numeric DataFrame."""

@@ -1,8 +1,14 @@
 """The seam between statistics and back ends: opaque samples, and a few kernel primitives."""
 
+from shiftgauge._engine.arrays import as_grid, column_names, column_order
 from shiftgauge._engine.cpu import (
-    distances,
+    band,
+    combine,
+    inner_products,
+    margins,
     matmul,
+    middle_measures,
+    narrowed,
     project,
     segment_sums,
     store,
@@ -10,7 +16,17 @@ from shiftgauge._engine.cpu import (
 )
 from shiftgauge._engine.job import Factor, Formula, Segments, Term
 from shiftgauge._engine.precision import result_dtype
-from shiftgauge._engine.sample import Sample, as_sample, as_samples, as_vector, gather
+from shiftgauge._engine.progress import passes, run
+from shiftgauge._engine.sample import (
+    Sample,
+    as_sample,
+    as_samples,
+    as_vector,
+    gather,
+    portable,
+    stacked,
+)
+from shiftgauge._engine.several import margins_by_kernel, passes_for, segment_sums_by_kernel
 
 __all__ = [
     "Factor",
@@ -18,15 +34,30 @@ __all__ = [
     "Sample",
     "Segments",
     "Term",
+    "as_grid",
     "as_sample",
     "as_samples",
     "as_vector",
-    "distances",
+    "band",
+    "column_names",
+    "column_order",
+    "combine",
     "gather",
+    "inner_products",
+    "margins",
+    "margins_by_kernel",
     "matmul",
+    "middle_measures",
+    "narrowed",
+    "passes",
+    "passes_for",
+    "portable",
     "project",
     "result_dtype",
+    "run",
     "segment_sums",
+    "segment_sums_by_kernel",
+    "stacked",
     "store",
     "trace_km",
 ]

@@ -28,8 +28,8 @@ def cell(name: str, row: int, column: int, columns: Sequence[Hashable] | None) -
     return f"{name} at row {row}, column {columns[column] if columns else column!r}"
 
 
-def as_matrix(name: str, data: Data, columns: Sequence[Hashable] | None = None) -> Floats:
-    """An aligned float32 or float64 matrix, which is a view of `data` wherever it can be."""
+def as_grid(name: str, data: Data) -> Any:
+    """A two-dimensional array of any type, with at least one cell."""
     array = data if type(data) is np.ndarray else _as_array(name, data)
     if array.ndim != 2:
         if array.ndim != 1:
@@ -40,13 +40,20 @@ def as_matrix(name: str, data: Data, columns: Sequence[Hashable] | None = None) 
         array = array[:, None]
     if array.size == 0:
         raise ValueError(f"{name} has no {'rows' if len(array) == 0 else 'columns'}")
+    return array
+
+
+def as_matrix(name: str, data: Data, columns: Sequence[Hashable] | None = None) -> Floats:
+    """An aligned float32 or float64 matrix, which is a view of `data` wherever it can be."""
+    array: Floats = as_grid(name, data)
     dtype = array.dtype
     if (dtype is _SINGLE or dtype is _DOUBLE) and array.flags.aligned:
         return array
     if dtype.kind == "O":
         _require_numbers(name, array, columns)
     elif dtype.kind not in "fiub":
-        raise TypeError(f"{name} must hold real numbers, not {_KINDS.get(dtype.kind, 'text')}")
+        owner = f"{name}, column {columns[0]!r}," if columns and len(columns) == 1 else name
+        raise TypeError(f"{owner} must hold real numbers, not {_KINDS.get(dtype.kind, 'text')}")
     target = _SINGLE if dtype.kind == "f" and dtype.itemsize <= 4 else _DOUBLE
     with np.errstate(over="ignore"):  # reported as an infinity, with its place
         return np.require(array, target, "A")

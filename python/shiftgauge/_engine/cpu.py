@@ -10,7 +10,7 @@ import numpy as np
 
 from shiftgauge import _arguments, _core
 from shiftgauge._engine import arrays, precision, progress
-from shiftgauge._engine.job import Factor, Formula, Segments, Term
+from shiftgauge._engine.job import Factor, Formula, Segments, Term, pairs_in
 from shiftgauge._engine.sample import Sample, refuse_non_finite
 from shiftgauge._types import Data, Doubles, Floats, Indices
 
@@ -29,13 +29,6 @@ def _job(
     return described, *precision.choose(factors, operand)
 
 
-def _pairs(factor: Factor) -> int:
-    rows = sum(sample.size for sample in factor.rows)
-    if factor.cols is None:
-        return rows * (rows + 1) // 2
-    return rows * sum(sample.size for sample in factor.cols)
-
-
 def _copy_checked(values: Floats, out: Floats) -> None:
     with np.errstate(over="ignore"):
         np.copyto(out, values, casting="same_kind")
@@ -46,15 +39,21 @@ def _copy_checked(values: Floats, out: Floats) -> None:
         )
 
 
+def narrowed(values: Floats, dtype: Any) -> Floats:
+    out = np.empty(values.shape, dtype)
+    _copy_checked(values.reshape(len(values), -1), out.reshape(len(out), -1))
+    return out
+
+
 def store(factors: Sequence[Factor], out: Floats) -> None:
     """Write K to `out`."""
     job = _job(factors)
     dtype = np.float64 if job[1] else np.float32
     if out.dtype == dtype and (out.strides[1] == out.itemsize or out.shape[1] == 1):
-        progress.run(_core.store, _pairs(factors[0]), job, out)
+        progress.run(_core.store, pairs_in(factors[0]), job, out)
     else:
         computed = np.empty(out.shape, dtype)
-        progress.run(_core.store, _pairs(factors[0]), job, computed)
+        progress.run(_core.store, pairs_in(factors[0]), job, computed)
         _copy_checked(computed, out)
 
 
@@ -65,10 +64,35 @@ def matmul(factors: Sequence[Factor], v: Sample, dtype: Any = np.float64) -> Flo
         [f if f.cols is None else Factor(f.formula, f.cols, f.rows) for f in factors], None, v
     )
     operand = np.ascontiguousarray(v.values, np.float64 if job[1] else np.float32)
-    product = progress.run(_core.matmul, _pairs(factors[0]), job, operand).T
+    product = progress.run(_core.matmul, pairs_in(factors[0]), job, operand).T
     out = product if v.width == 1 and dtype == np.float64 else np.empty(product.shape, dtype)
     _copy_checked(product, out)
     return out
+
+
+def combine(factors: Sequence[Factor], coefficients: Doubles) -> Doubles:
+    """K @ coefficients, a vector or matrix that has no say in the type that K is computed in."""
+    sizes = abs(coefficients).max(axis=0)
+    scaled = (coefficients / np.where(sizes > 0, sizes, 1)).reshape(len(coefficients), -1)
+    dtype = np.float64 if precision.choose(factors)[0] else np.float32
+    product = matmul(factors, Sample("the coefficients", scaled.astype(dtype), 1.0))
+    combined: Doubles = product.reshape(-1, *coefficients.shape[1:]) * sizes
+    return combined
+
+
+def band(formula: Formula, rows: Sample, cols: Sample, width: int) -> Doubles:
+    """K[i, i + d] for d below `width`, as [d, i]."""
+    job = _job([Factor(formula, [rows], [cols.take(slice(rows.size + width - 1))])])
+    return progress.run(_core.store_band, rows.size * width, job, width)
+
+
+def margins(factors: Sequence[Factor]) -> tuple[Doubles, Doubles]:
+    """The sums of K's rows and of its columns, each as [output, position].
+
+    A symmetric K gives the sums over i != j, and then its diagonal. One factor has an output for
+    each term; a product has one for each factor, and then one for itself.
+    """
+    return progress.run(_core.margins, pairs_in(factors[0]), _job(factors))
 
 
 def segment_sums(
@@ -79,14 +103,14 @@ def segment_sums(
     By default each sample is a segment. Returns the sums over i != j, as [segment, segment] or with
     blocks as [segment, segment within its block], and the sums over i = j, as [segment].
     """
-    sums, diagonal = _sums_by_term(factors, segments, weights)
+    sums, diagonal = segment_sums_by_term(factors, segments, weights)
     if len(sums) == 1:
         return sums[0], diagonal[0]
     return sums.mean(axis=0), diagonal.mean(axis=0)
 
 
-def _sums_by_term(
-    factors: Sequence[Factor], segments: Segments | None, weights: Doubles | None
+def segment_sums_by_term(
+    factors: Sequence[Factor], segments: Segments | None, weights: Doubles | None = None
 ) -> tuple[Doubles, Doubles]:
     if segments is None:
         ends = [0]
@@ -98,14 +122,13 @@ def _sums_by_term(
         order, offsets = _core.order_by_label(segments.labels, segments.number)
         block = segments.block or segments.number
         weights = None if weights is None else weights[order]
-        sizes = np.diff(offsets[::block])
-        pairs = int(sizes @ (sizes + 1)) // 2
+        pairs = segments.pairs()
     cuts = (offsets, weights)
     return progress.run(_core.segment_sums, pairs, _job(factors, order), cuts, cuts, block)
 
 
-def distances(sample: Sample, metric: str) -> Doubles:
-    """The measure between each two rows of a small sample, by direct differences in float64."""
+def middle_measures(sample: Sample, metric: str) -> tuple[float, float]:
+    """The middle two of the positive measures within a small sample, or zeros if it has none."""
     span = sample.magnitude * sample.width
     if span > 1e150 or 0 < span < 1e-135:
         raise ValueError(
@@ -113,7 +136,15 @@ def distances(sample: Sample, metric: str) -> Doubles:
             f"{'large' if span > 1 else 'small'} to square in float64; rescale the data"
         )
     factor = (*Formula(metric, (Term("identity"),)), ([sample.values], None), None)
-    return np.asarray(progress.run(_core.store_triangle, 0, ([factor], True, 0.0)), np.float64)
+    return _core.positive_middle(progress.run(_core.store_triangle, 0, ([factor], True, 0.0)))
+
+
+def inner_products(a: Doubles, b: Doubles) -> Doubles:
+    """a @ b.T. Unlike BLAS, it has the same bits at any thread count, and obeys the settings."""
+    out = np.empty((len(a), len(b)))
+    factor = (*Formula("dot", (Term("identity"),)), ([a], None), ([b], None))
+    progress.run(_core.store, 0, ([factor], True, 0.0), out)
+    return out
 
 
 def project(samples: Sequence[Sample]) -> Doubles:

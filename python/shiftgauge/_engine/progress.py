@@ -19,9 +19,10 @@ _Returned = TypeVar("_Returned")
 
 
 class _Meter:
-    def __init__(self, total: int) -> None:
+    def __init__(self, total: int, unit: str) -> None:
         self._setting = _config.current().progress
         self._total = total
+        self._unit = unit
         self._done = 0
         self._started = self._reported = time.monotonic()
         self._bar: Any = None
@@ -38,8 +39,8 @@ class _Meter:
             from tqdm import tqdm
 
             self._bar = tqdm(
-                desc="shiftgauge", total=self._total, initial=done, unit="pair", unit_scale=True,
-                leave=bool(self._setting),
+                desc="shiftgauge", total=self._total, initial=done, unit=self._unit,
+                unit_scale=True, leave=bool(self._setting),
             )  # fmt: skip
         if self._bar is not None:
             self._bar.update(done - self._bar.n)
@@ -62,12 +63,12 @@ _meter: ContextVar[_Meter | None] = ContextVar("shiftgauge.meter", default=None)
 
 
 @contextmanager
-def passes(total: int) -> Iterator[None]:
+def passes(total: int, unit: str = "pair") -> Iterator[None]:
     """Count the passes inside the block, `total` pairs in all, as one call."""
     if _meter.get() is not None or _config.current().progress is False:
         yield
         return
-    meter = _Meter(total)
+    meter = _Meter(total, unit)
     token = _meter.set(meter)
     try:
         yield

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import math
+import mmap
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import numpy as np
 
@@ -34,6 +35,21 @@ class Sample:
                 f"{purpose} needs at least {least} rows in {self.name}, which has {self.size}"
             )
 
+    def named(self, name: str) -> Sample:
+        return Sample(name, self.values, self.magnitude, self.columns)
+
+    def take(self, rows: Indices | slice) -> Sample:
+        return Sample(self.name, self.values[rows], self.magnitude, self.columns)
+
+    def kept(self) -> Sample:
+        """Safe to hold after the call returns, when the user may reuse the array."""
+        owner: Any = self.values
+        while isinstance(owner, np.ndarray):
+            owner = owner.base
+        if isinstance(owner, mmap.mmap):  # which may be larger than memory
+            return self
+        return Sample(self.name, self.values.copy(), self.magnitude, self.columns)
+
     def overlaps(self, array: Floats) -> bool:
         return np.shares_memory(self.values, array)
 
@@ -51,8 +67,9 @@ class Sample:
         return self
 
 
-def as_sample(name: str, data: Data) -> Sample:
-    columns = None if type(data) is np.ndarray else arrays.column_names(data)
+def as_sample(name: str, data: Data, columns: list[Hashable] | None = None) -> Sample:
+    if type(data) is not np.ndarray:
+        columns = arrays.column_names(data)
     values = arrays.as_matrix(name, data, columns)
     settings = _config.current()
     magnitude = _core.largest_magnitude((settings.simd, settings.threads, None), values)
@@ -95,6 +112,16 @@ def refuse_non_finite(name: str, values: Floats, columns: list[Hashable] | None)
             place = arrays.cell(name, start + row, column, columns)
             raise ValueError(f"{what} in {place}; drop or replace values that are not finite")
     raise ValueError(f"the values of {name} are too large to add up in float64; rescale them")
+
+
+def stacked(samples: Sequence[Sample]) -> Floats:
+    """A copy of the rows, in memory."""
+    return np.concatenate([sample.values for sample in samples])
+
+
+def portable(samples: Sequence[Sample]) -> tuple[Floats, list[Hashable] | None]:
+    """What `as_sample` needs after the name. Pickles hold this, and so no private class."""
+    return stacked(samples), samples[0].columns
 
 
 def gather(samples: Sequence[Sample], rows: Indices) -> Sample:

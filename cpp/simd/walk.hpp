@@ -1,0 +1,26 @@
+// Running sums, one in each lane, along one sorted column.
+#pragma once
+
+#include "simd/vector.hpp"
+
+namespace shiftgauge {
+namespace {
+
+void farthest(const std::uint32_t* steps, Index count, const double* lengths, double* out) {
+  constexpr int L = kLanes<double>;
+  Doubles place[kTileVectors] = {}, record[kTileVectors] = {};
+  for (Index i = 0; i < count; ++i) {
+    const double* const length = lengths + (steps[i] >> 1) * kPanel<double>;
+    // A mask in place of a branch, which ties would make unpredictable. It also drops the sign.
+    const Bits<double> counts = Bits<double>{} + (-std::uint64_t{steps[i] & 1} >> 1);
+    SG_UNROLL for (int v = 0; v < kTileVectors; ++v) {
+      place[v] += load(length + v * L);
+      const auto distance = (Doubles)((Bits<double>)place[v] & counts);
+      record[v] = distance > record[v] ? distance : record[v];
+    }
+  }
+  SG_UNROLL for (int v = 0; v < kTileVectors; ++v) store(out + v * L, record[v]);
+}
+
+}  // namespace
+}  // namespace shiftgauge

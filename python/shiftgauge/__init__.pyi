@@ -1,0 +1,40 @@
+from shiftgauge._bandwidth import median_distance as median_distance
+from shiftgauge._config import Info as Info, config as config, info as info
+from shiftgauge._core import __version__ as __version__
+from shiftgauge._embeddings.functions import KernelFunction as KernelFunction, witness as witness
+from shiftgauge._gram import gram as gram, kernel_matmul as kernel_matmul
+from shiftgauge._inference.features import (
+    FeatureTests as FeatureTests,
+    feature_tests as feature_tests,
+)
+from shiftgauge._inference.independence import (
+    HSICTest as HSICTest,
+    hsic as hsic,
+    hsic_test as hsic_test,
+)
+from shiftgauge._inference.interval import MMDInterval as MMDInterval, mmd_interval as mmd_interval
+from shiftgauge._inference.relative import (
+    Ranking as Ranking,
+    RelativeTest as RelativeTest,
+    rank as rank,
+    relative_mmd_test as relative_mmd_test,
+)
+from shiftgauge._inference.two_sample import MMDTest as MMDTest, mmd_test as mmd_test
+from shiftgauge._kernels import (
+    Energy as Energy,
+    Gaussian as Gaussian,
+    InverseMultiquadric as InverseMultiquadric,
+    Kernel as Kernel,
+    Laplace as Laplace,
+    Linear as Linear,
+    Matern as Matern,
+    Polynomial as Polynomial,
+)
+from shiftgauge._mmd import (
+    cmmd as cmmd,
+    kid as kid,
+    mmd as mmd,
+    mmd2 as mmd2,
+    pairwise_mmd2 as pairwise_mmd2,
+    trace_km as trace_km,
+)

@@ -1,0 +1,54 @@
+"""The primitives for several kernels at once. Kernels of one metric share a pass."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from shiftgauge._engine import cpu, progress
+from shiftgauge._engine.job import Factor, Formula, Segments, Term, pairs_in
+from shiftgauge._engine.sample import Sample
+from shiftgauge._types import Doubles
+
+
+def segment_sums_by_kernel(
+    formulas: Sequence[Formula], samples: Sequence[Sample], segments: Segments
+) -> Doubles:
+    """The sums over i != j of `segment_sums`, as [kernel, segment, segment]."""
+
+    def run(formula: Formula) -> tuple[Doubles, ...]:
+        return cpu.segment_sums_by_term([Factor(formula, samples)], segments)[:1]
+
+    with progress.passes(segments.pairs() * passes_for(formulas)):
+        return _by_kernel(formulas, run)[0]
+
+
+def margins_by_kernel(
+    formulas: Sequence[Formula], rows: Sample, cols: Sample | None = None
+) -> list[Doubles]:
+    """What `margins` returns, with an output for each kernel."""
+    factor = Factor(formulas[0], [rows], [cols] if cols else None)
+    with progress.passes(pairs_in(factor) * passes_for(formulas)):
+        return _by_kernel(formulas, lambda formula: cpu.margins([factor._replace(formula=formula)]))
+
+
+def passes_for(formulas: Sequence[Formula]) -> int:
+    return len({formula.metric for formula in formulas})
+
+
+def _by_kernel(
+    formulas: Sequence[Formula], run: Callable[[Formula], Sequence[Doubles]]
+) -> list[Doubles]:
+    """`run` returns arrays with an output for each term. A kernel is the mean of its terms."""
+    found: dict[tuple[str, Term], Sequence[Doubles]] = {}
+    for metric in dict.fromkeys(formula.metric for formula in formulas):
+        terms = tuple(dict.fromkeys(t for f in formulas if f.metric == metric for t in f.terms))
+        arrays = run(Formula(metric, terms))
+        found |= {(metric, term): [array[i] for array in arrays] for i, term in enumerate(terms)}
+    return [
+        np.array(
+            [sum(found[metric, t][i] for t in terms) / len(terms) for metric, terms in formulas]
+        )
+        for i in range(len(arrays))
+    ]

@@ -1,0 +1,1 @@
+"""Is a shift real, and where is it: tests, intervals and rankings."""

@@ -1,0 +1,139 @@
+"""A test for each column, with one family-wise error rate."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from shiftgauge import _arguments, _columns, _core, _engine, _units
+from shiftgauge._columns import Column
+from shiftgauge._inference import permutation
+from shiftgauge._result import Result, table
+from shiftgauge._types import Data, Doubles, Indices, Seed
+from shiftgauge._units import Units
+
+_CELLS_AT_ONCE = 2**21
+
+
+@dataclass(frozen=True, repr=False, kw_only=True, eq=False)
+class FeatureTests(Result):
+    """What `feature_tests` returns, in the order of x's columns. It prints as a ranked table."""
+
+    names: tuple[Hashable, ...]
+    """Positions, if the columns have no names."""
+    kinds: tuple[str, ...]
+    """``"numeric"`` or ``"categorical"``."""
+    statistics: Doubles
+    """Kolmogorov and Smirnov's largest gap for numbers, and Pearson's chi-square for categories."""
+    pvalues: Doubles
+    """Adjusted: the chance that any unshifted column falls to alpha or below is at most alpha."""
+    ranking: Indices
+    """The columns' positions, from the clearest shift down."""
+
+    def __str__(self) -> str:
+        rows = (
+            [self.names[i], self.kinds[i], f"{self.statistics[i]:.4g}", f"{self.pvalues[i]:.3g}"]
+            for i in self.ranking
+        )
+        return table(["column", "kind", "statistic", "p, adjusted"], rows)
+
+
+def feature_tests(
+    x: Data,
+    y: Data,
+    *,
+    x_groups: Data | None = None,
+    y_groups: Data | None = None,
+    run_length: int | None = None,
+    categorical: Iterable[Hashable] | None = None,
+    n_resamples: int = 999,
+    rng: Seed = None,
+) -> FeatureTests:
+    """Find the columns whose distribution differs between two samples.
+
+    All columns share the same permutations, so the adjustment is exact, and does not overpay for
+    columns that are correlated. A shift that only changes how columns go together is not seen
+    here; `mmd_test` sees it.
+
+    Parameters
+    ----------
+    x, y : array_like or DataFrame
+        Text, boolean and categorical columns are categories.
+    x_groups, y_groups, run_length, n_resamples, rng
+        As in `mmd_test`.
+    categorical : list, optional
+        Further columns whose numbers stand for categories: names, or positions for arrays.
+
+    Examples
+    --------
+    >>> x, y = [[i, i] for i in range(30)], [[i, i + 20] for i in range(30)]
+    >>> sg.feature_tests(x, y, rng=0).pvalues
+    array([1.   , 0.001])
+    """
+    n_resamples = _arguments.whole("n_resamples", n_resamples, 1)
+    source, target = _columns.Table("x", x), _columns.Table("y", y)
+    units = _units.cut(source.size, target.size, x_groups, y_groups, run_length)
+    units.require(2, "the test")
+    columns = _columns.pooled(source, target, categorical)
+    with _engine.passes(len(source.columns) * (source.size + target.size), unit="value"):
+        return test_columns(columns, units, n_resamples, np.random.default_rng(rng))
+
+
+def test_columns(
+    columns: Iterable[Column], units: Units, n_resamples: int, rng: np.random.Generator
+) -> FeatureTests:
+    labels, marked = permutation.draw(units, n_resamples, rng)
+    bins = units.row_labels(labels)
+    m = marked @ np.bincount(bins, minlength=marked.shape[1])
+    n = len(bins) - m
+    # A set of rows weighs m n times the gap between its shares of the two samples.
+    weights = np.where(marked, n[:, None], -m[:, None]).astype(np.float64)
+    by_bin, scale = np.ascontiguousarray(weights.T), m * n.astype(np.float64)
+
+    names, kinds, observed, resampled = [], [], [], []
+    for name, kind, values in columns:
+        if kind == "numeric":
+            row = _largest_gaps(values, bins, by_bin) / scale
+            observed.append(row[0])
+        else:
+            row = _squared_gaps(values, bins, weights) / scale
+            observed.append(row[0])
+            row = np.sqrt(row)  # whose tail is like that of the largest gap
+        names.append(name)
+        kinds.append(kind)
+        resampled.append(row)
+    statistics = np.array(resampled)
+    scores = permutation.standardised(statistics, permutation.TIE * statistics.max(axis=1))
+    return FeatureTests(
+        names=tuple(names),
+        kinds=tuple(kinds),
+        statistics=np.array(observed),
+        pvalues=permutation.step_down(scores),
+        ranking=np.argsort(-scores[:, 0], kind="stable"),
+    )
+
+
+def _largest_gaps(values: Doubles, bins: Indices, by_bin: Doubles) -> Doubles:
+    order = np.argsort(values)
+    rising = values[order]
+    steps = (2 * bins[order]).astype(np.uint32)
+    steps[:-1] += rising[:-1] != rising[1:]
+    return _engine.run(_core.resampled_gaps, len(steps), steps, by_bin)
+
+
+def _squared_gaps(codes: Indices, bins: Indices, weights: Doubles) -> Doubles:
+    """The sum over categories of the squared weight, over the number of rows."""
+    width = weights.shape[1]
+    cells, counts = np.unique(codes * width + bins, return_counts=True)
+    step = max(1, _CELLS_AT_ONCE // max(weights.shape))
+    total = np.zeros(len(weights))
+    for first in range(0, cells[-1] // width + 1, step):
+        inside = slice(*np.searchsorted(cells, [first * width, (first + step) * width]))
+        rows, columns = np.divmod(cells[inside] - first * width, width)
+        contingency = np.zeros((rows[-1] + 1, width))
+        contingency[rows, columns] = counts[inside]
+        gaps = _engine.inner_products(weights, contingency)
+        total += np.einsum("bl,bl,l->b", gaps, gaps, 1 / contingency.sum(axis=1))
+    return total

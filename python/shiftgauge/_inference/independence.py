@@ -1,0 +1,196 @@
+"""The Hilbert-Schmidt independence criterion, and its test."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from shiftgauge import _arguments, _engine, _kernels, _mmd
+from shiftgauge._engine import Factor, Formula, Sample
+from shiftgauge._inference import permutation
+from shiftgauge._kernels import Kernel
+from shiftgauge._result import Result
+from shiftgauge._types import Data, Doubles, Indices, Seed
+
+_BAND_ENTRIES = 2**19
+_NARROWEST_BAND = 32
+
+
+def paired(x: Data, y: Data) -> tuple[Sample, Sample]:
+    a, b = _engine.as_sample("x", x), _engine.as_sample("y", y)
+    if a.size != b.size:
+        raise ValueError(
+            f"x and y must have the same number of rows, one for each pair, "
+            f"not {a.size} and {b.size}"
+        )
+    return a, b
+
+
+def hsic(
+    x: Data,
+    y: Data,
+    *,
+    x_kernel: Kernel | None = None,
+    y_kernel: Kernel | None = None,
+    estimator: Literal["unbiased", "biased"] = "unbiased",
+) -> float:
+    """The MMD^2 between the joint distribution of paired rows and the product of its marginals.
+
+    It takes one pass, and memory in proportion to the rows.
+
+    Parameters
+    ----------
+    x, y : array_like, shapes (n, d) and (n, e)
+        Row i of `x` goes with row i of `y`.
+    x_kernel, y_kernel : Kernel, optional
+        By default `Gaussian` at the median distance of that side. `Energy` on both sides gives the
+        squared distance covariance.
+    estimator : {"unbiased", "biased"}
+        ``"biased"`` is trace(KHLH) / n^2. ``"unbiased"`` can be negative.
+
+    Examples
+    --------
+    >>> linear = sg.Linear()  # gives the squared covariance
+    >>> sg.hsic([-1, 1], [-2, 2], x_kernel=linear, y_kernel=linear, estimator="biased")
+    4.0
+    """
+    _arguments.choice("estimator", estimator, _mmd.QUADRATIC)
+    a, b = paired(x, y)
+    if estimator == "unbiased":
+        a.require_rows(4, "the unbiased estimator")
+    k = Factor(_kernels.formula_for(x_kernel, [a], "x_kernel"), [a])
+    g = Factor(_kernels.formula_for(y_kernel, [b], "y_kernel"), [b])
+    return of_factors(k, g, estimator)
+
+
+def of_factors(k: Factor, g: Factor, estimator: str) -> float:
+    sums, diagonal = _engine.margins([k, g])
+    if estimator == "unbiased":
+        a, b, joint = sums
+        return float(_unbiased(joint.sum(), (a * b).sum(), a, b))
+    a, b, joint = (sums + diagonal) / sums.shape[1]
+    return max(0.0, float(joint.mean() - 2 * (a * b).mean() + a.mean() * b.mean()))
+
+
+def _unbiased(joint: Doubles, paired_sums: Doubles, a: Doubles, b: Doubles) -> Doubles:
+    """From the sum of K_ij L_ij, and that of a_i b_i, with a and b the row sums; i != j."""
+    n = len(a)
+    marginals = a.sum() * b.sum() / ((n - 1) * (n - 2))
+    value: Doubles = (joint + marginals - 2 * paired_sums / (n - 2)) / (n * (n - 3))
+    return value
+
+
+@dataclass(frozen=True, repr=False, kw_only=True, eq=False)
+class HSICTest(Result):
+    """What `hsic_test` returns."""
+
+    statistic: float
+    """The unbiased HSIC."""
+    pvalue: float
+    x_kernel: Kernel
+    y_kernel: Kernel
+    null_distribution: Doubles
+
+
+def hsic_test(
+    x: Data,
+    y: Data,
+    *,
+    x_kernel: Kernel | None = None,
+    y_kernel: Kernel | None = None,
+    n_resamples: int = 999,
+    rng: Seed = None,
+) -> HSICTest:
+    """Test whether paired rows are independent, at an exact level.
+
+    The pairs are shuffled, and the resamples are rotations of `y` against `x`. One pass and a
+    Fourier transform give all n rotations, in memory proportional to n.
+
+    Parameters
+    ----------
+    x, y, x_kernel, y_kernel
+        As in `hsic`.
+    n_resamples : int
+        The p-value is at least ``1 / (n_resamples + 1)``.
+    rng : optional
+        Whatever `numpy.random.default_rng` takes.
+
+    Examples
+    --------
+    >>> sg.hsic_test(range(-20, 21), [i * i for i in range(-20, 21)], rng=0).pvalue
+    0.001
+    """
+    n_resamples = _arguments.whole("n_resamples", n_resamples, 1)
+    a, b = paired(x, y)
+    a.require_rows(4, "the test")
+    x_kernel = _kernels.checked(x_kernel, "x_kernel")._fitted([a])
+    y_kernel = _kernels.checked(y_kernel, "y_kernel")._fitted([b])
+    rng, n = np.random.default_rng(rng), a.size
+    if n == 4:
+        _arguments.warn("4 rows are too few for a p-value to reach 0.05; use more rows")
+
+    # Few rows have too few rotations. Fresh shuffles of y give further ones, and any of them could
+    # as well have been the observed pairing.
+    rounds = math.ceil((n_resamples + 1) / n)
+    with _engine.passes(2 * math.comb(n + 1, 2) + 2 * rounds * n * (n // 2)):
+        order = rng.permutation(n)
+        k, g = _Side(x_kernel._formula(), a), _Side(y_kernel._formula(), b)
+        statistics = np.concatenate(
+            [_rotated(k, order, g, rng.permutation(n) if i else order) for i in range(rounds)]
+        )
+    statistics = np.r_[statistics[0], rng.choice(statistics[1:], n_resamples, replace=False)]
+    size = abs(k.row_sums).max() * abs(g.row_sums).max() / n**2
+    return HSICTest(
+        statistic=float(statistics[0]),
+        pvalue=permutation.pvalue(statistics, permutation.TIE * size),
+        x_kernel=x_kernel,
+        y_kernel=y_kernel,
+        null_distribution=statistics[1:],
+    )
+
+
+class _Side:
+    def __init__(self, formula: Formula, sample: Sample) -> None:
+        self.formula, self.sample = formula, sample
+        self.row_sums = _engine.margins_by_kernel([formula], sample)[0][0]
+
+
+def _rotated(k: _Side, x_order: Indices, g: _Side, y_order: Indices) -> Doubles:
+    """The unbiased HSIC when y's rows are rotated by 0, 1, ..., n - 1 places.
+
+    A rotation moves each wrapped diagonal of L along itself. So the sum of K_ij L_(i+s)(j+s) is,
+    diagonal by diagonal, a circular correlation.
+    """
+    from scipy import fft
+
+    n = len(x_order)
+    length = n if fft.next_fast_len(n, real=True) == n else fft.next_fast_len(2 * n, real=True)
+
+    def spectrum(u: Doubles, v: Doubles) -> Doubles:
+        product: Doubles = np.einsum("df,df->f", fft.rfft(u, length).conj(), fft.rfft(v, length))
+        return product
+
+    def correlation(total: Doubles) -> Doubles:
+        lags: Doubles = fft.irfft(total, length)
+        return lags if length == n else lags[:n] + lags[-n:]
+
+    width = max(_BAND_ENTRIES // n, _NARROWEST_BAND)
+    xs, ys = (
+        (side.formula, side.sample.take(np.resize(order, n + n // 2)))
+        for side, order in ((k, x_order), (g, y_order))
+    )
+    total = np.zeros(length // 2 + 1, complex)
+    for first in range(1, n // 2 + 1, width):
+        count = min(width, n // 2 + 1 - first)
+        u, v = (
+            _engine.band(formula, rows.take(slice(n)), rows.take(slice(first, None)), count)
+            for formula, rows in (xs, ys)
+        )
+        if 2 * (first + count - 1) == n:  # the one diagonal that is its own mirror image
+            u[-1] /= 2
+        total += spectrum(u, v)
+    a, b = k.row_sums[x_order], g.row_sums[y_order]
+    return _unbiased(2 * correlation(total), correlation(spectrum(a[None], b[None])), a, b)

@@ -1,0 +1,84 @@
+"""Confidence intervals for MMD^2."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Literal
+
+from shiftgauge import _arguments, _engine, _kernels, _mmd
+from shiftgauge._inference import jackknife
+from shiftgauge._kernels import Kernel, RadialKernel
+from shiftgauge._result import Result
+from shiftgauge._types import Data
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class MMDInterval(Result):
+    """What `mmd_interval` returns."""
+
+    value: float
+    """The unbiased MMD^2, which can be negative."""
+    low: float
+    high: float
+    confidence: float
+    method: str
+    kernel: Kernel
+
+
+def mmd_interval(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel | None = None,
+    confidence: float = 0.95,
+    method: Literal["asymptotic", "distribution-free"] = "asymptotic",
+) -> MMDInterval:
+    """A confidence interval for the population MMD^2, from independent rows.
+
+    Parameters
+    ----------
+    x, y : array_like, shapes (m, d) and (n, d)
+    kernel : Kernel, optional
+        By default `Gaussian` at the median distance of the pooled rows.
+    confidence : float
+    method : {"asymptotic", "distribution-free"}
+        ``"asymptotic"`` is the estimate plus or minus a multiple of its jackknife standard error.
+        It covers too rarely when the shift is near 0, so it is no test, and no evidence that a
+        shift is small. ``"distribution-free"`` holds at any size and is much wider. It needs a
+        kernel with a sigma that was chosen without these rows.
+
+    Examples
+    --------
+    >>> interval = sg.mmd_interval(range(100), range(50, 150), kernel=sg.Gaussian(30.0))
+    >>> round(interval.low, 2), round(interval.value, 2), round(interval.high, 2)
+    (0.26, 0.39, 0.53)
+    """
+    _arguments.choice("method", method, ("asymptotic", "distribution-free"))
+    confidence = _arguments.probability("confidence", confidence)
+    kernel = _kernels.checked(kernel)
+    if method == "distribution-free" and not (isinstance(kernel, RadialKernel) and kernel.sigma):
+        raise ValueError(
+            "the distribution-free interval needs a bounded kernel with a given sigma, chosen "
+            f"without these rows, such as sg.Gaussian(1.0); not {kernel!r}"
+        )
+    samples = source, target = _engine.as_samples({"x": x, "y": y})
+    kernel = kernel._fitted(samples)
+    tail = (1 - confidence) / 2
+    if method == "asymptotic":
+        (estimate,) = jackknife.estimates([kernel._formula()], source, [target])
+        value = float(estimate.value[0])
+        margin = -NormalDist().inv_cdf(tail) * float(estimate.standard_error()[0])
+        low, high = value - margin, value + margin
+    else:
+        # McDiarmid's inequality for the biased MMD, whose bias lies between 0 and sqrt(nu).
+        _mmd.require_rows(samples, "unbiased")
+        value, biased = _mmd.both_estimates([_engine.Factor(kernel._formula(), samples)])
+        nu = 1 / source.size + 1 / target.size
+        margin = math.sqrt(-nu * math.log(tail))
+        low = max(math.sqrt(biased) - math.sqrt(nu) - margin, 0.0) ** 2
+        high = min((math.sqrt(biased) + margin) ** 2, 2.0)
+    return MMDInterval(
+        value=value, low=low, high=high, confidence=confidence, method=method, kernel=kernel
+    )

@@ -1,0 +1,99 @@
+"""Permutations of bins of units, and the p-values that come from them.
+
+Throughout, index 0 along the resamples is the observed split. All that is done to the statistics
+treats the resamples alike, which is what keeps the level exact.
+"""
+
+from __future__ import annotations
+
+import itertools
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftgauge import _arguments
+from shiftgauge._types import Doubles, Flags, Indices
+from shiftgauge._units import Units
+
+_BINS = 64  # of the smaller sample; more add no power
+_MOST_BINS = 256  # of both
+
+TIE = 1e-12
+"""Statistics this close, relative to the terms that they are differences of, are equal."""
+
+
+class Splits(NamedTuple):
+    bin_of_unit: Indices
+    marked: Flags
+    """[resample, bin]: the bins that make up the sample with fewer units."""
+
+
+def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
+    """Bins of equally many units, and resamples of them: all there are, if that is no more.
+
+    The last two bins hold what is left of x and of y, and stay where they are.
+    """
+    per_bin = 1 if sum(units.counts) <= _MOST_BINS else math.ceil(min(units.counts) / _BINS)
+    available = [count // per_bin for count in units.counts]
+    counts = [min(count, _MOST_BINS - min(available)) for count in available]
+    movable, side = sum(counts), int(units.counts[1] < units.counts[0])
+
+    # Bins are numbered at random, so that the engine's rounding cannot depend on a bin's sample.
+    numbers = np.split(rng.permutation(movable), counts[:1])
+    labels = []
+    for own, (count, bins) in enumerate(zip(units.counts, numbers, strict=True)):
+        if units.kind == "runs":  # neighbours are dependent, so a bin is one stretch of time
+            starts = per_bin * rng.permutation(available[own])[: len(bins)]
+            members = (starts[:, None] + np.arange(per_bin)).ravel()
+        else:
+            members = rng.permutation(count)[: len(bins) * per_bin]
+        labels.append(np.full(count, movable + own))
+        labels[-1][members] = bins.repeat(per_bin)
+    bin_of_unit = np.concatenate([*labels, [movable, movable + 1]])
+
+    observed = np.isin(np.arange(movable), numbers[side])
+    ways = math.comb(movable, counts[side])
+    if ways <= n_resamples + 1:
+        others = np.zeros((ways, movable), bool)
+        chosen = np.array(list(itertools.combinations(range(movable), counts[side])))
+        np.put_along_axis(others, chosen, True, axis=1)
+        others = others[(others != observed).any(axis=1)]
+    else:
+        others = rng.permuted(np.tile(observed, (n_resamples, 1)), axis=1)
+    marked = np.zeros((len(others) + 1, movable + 2), bool)
+    marked[0, :-2], marked[1:, :-2], marked[:, movable + side] = observed, others, True
+
+    mirrored = 2 if counts[0] == counts[1] else 1  # swapping the samples gives the same statistic
+    if 20 * mirrored > ways:
+        _arguments.warn(
+            f"with {units.counts[0]} and {units.counts[1]} {units.kind} there are too few splits "
+            f"for a p-value to reach 0.05, whatever the shift; use more {units.kind}"
+        )
+    return Splits(bin_of_unit, marked)
+
+
+def pvalue(statistics: Doubles, tolerance: float) -> float:
+    return float(np.mean(statistics >= statistics[0] - tolerance))
+
+
+def standardised(statistics: Doubles, tolerances: Doubles) -> Doubles:
+    """Each row of [statistic, resample] at mean 0 and variance 1; or all 0, if it is all ties."""
+    observed, tolerances = statistics[:, :1], tolerances[:, None]
+    gaps = statistics - observed
+    gaps[abs(gaps) <= tolerances] = 0
+    gaps /= np.maximum(abs(gaps).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    gaps -= gaps.mean(axis=1, keepdims=True)
+    spread = gaps.std(axis=1, keepdims=True)
+    scores: Doubles = gaps / np.where(spread > 0, spread, 1)
+    return scores
+
+
+def step_down(scores: Doubles) -> Doubles:
+    """Westfall and Young's family-wise p-values, for standardised [statistic, resample]."""
+    rising = np.argsort(scores[:, 0], kind="stable")
+    highest = np.maximum.accumulate(scores[rising], axis=0)
+    shares = (highest >= scores[rising, :1] - TIE).mean(axis=1)
+    pvalues = np.empty(len(scores))
+    pvalues[rising] = np.maximum.accumulate(shares[::-1])[::-1]
+    return pvalues

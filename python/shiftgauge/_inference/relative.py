@@ -1,0 +1,153 @@
+"""Which of several samples is closest to a reference."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shiftgauge import _engine, _kernels, _mmd
+from shiftgauge._inference import jackknife
+from shiftgauge._kernels import Gaussian, Kernel
+from shiftgauge._result import Result, table
+from shiftgauge._types import Data, Doubles
+
+_DEFAULT_KERNELS = tuple(Gaussian(scale=scale) for scale in (0.25, 0.5, 1, 2))
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class RelativeTest(Result):
+    """What `relative_mmd_test` returns."""
+
+    statistic: float
+    """`mmd2_a` less `mmd2_b`."""
+    pvalue: float
+    """Small if b is the closer one."""
+    standard_error: float
+    mmd2_a: float
+    mmd2_b: float
+    kernel: Kernel
+
+
+def relative_mmd_test(
+    reference: Data, a: Data, b: Data, *, kernel: Kernel | None = None
+) -> RelativeTest:
+    """Test whether `b` is closer to the reference than `a` is; a small p-value says so.
+
+    The test is asymptotic, and needs three independent samples of independent rows.
+
+    Parameters
+    ----------
+    reference, a, b : array_like
+        With the same columns, and any numbers of rows.
+    kernel : Kernel, optional
+        By default `Gaussian` at the median distance of all the rows.
+
+    Examples
+    --------
+    >>> sg.relative_mmd_test(range(50), range(30, 80), range(5, 55)).pvalue < 0.001
+    True
+    """
+    samples = _engine.as_samples({"reference": reference, "a": a, "b": b})
+    kernel = _kernels.checked(kernel)._fitted(samples)
+    of_a, of_b = jackknife.estimates([kernel._formula()], samples[0], samples[1:])
+    gap, error, pvalue = jackknife.closer(of_a, of_b)
+    return RelativeTest(
+        statistic=gap,
+        pvalue=pvalue,
+        standard_error=error,
+        mmd2_a=float(of_a.value[0]),
+        mmd2_b=float(of_b.value[0]),
+        kernel=kernel,
+    )
+
+
+@dataclass(frozen=True, repr=False, kw_only=True, eq=False)
+class Ranking(Result):
+    """What `rank` returns. It prints as a table."""
+
+    names: tuple[Any, ...]
+    """The closest first, by the mean of its scores. The arrays follow this order."""
+    scores: Doubles
+    """The unbiased MMD^2 from the reference, as [candidate, kernel]."""
+    standard_errors: Doubles
+    pvalues: Doubles
+    """Small at [i, j] if i is closer than j, under the mean kernel; Holm-adjusted for all pairs."""
+    kernels: tuple[Kernel, ...]
+    bandwidths_disagree: bool
+    """Whether some kernel puts the candidates in another order."""
+
+    def __str__(self) -> str:
+        header = ["", *map(str, self.kernels), "p, closer than the next"]
+        beats = [f"{p:.2g}" for p in self.pvalues.diagonal(1)] + [""]
+        rows = [
+            [name, *(f"{s:.3g} +- {e:.2g}" for s, e in zip(scores, errors, strict=True)), p]
+            for name, scores, errors, p in zip(
+                self.names, self.scores, self.standard_errors, beats, strict=True
+            )
+        ]
+        return (
+            table(header, rows) + "\nThe kernels disagree on the order." * self.bandwidths_disagree
+        )
+
+
+def rank(
+    reference: Data,
+    candidates: Mapping[Any, Data] | Iterable[Data],
+    *,
+    kernels: Kernel | Sequence[Kernel] | None = None,
+) -> Ranking:
+    """Order samples, such as those of generative models, by their MMD from a reference.
+
+    Scores are unbiased, so candidates of different sizes compare fairly. The standard errors and
+    p-values are asymptotic, and need independent samples of independent rows.
+
+    Parameters
+    ----------
+    reference : array_like
+    candidates : dict of array_like
+        By name; the members of a list are named by position.
+    kernels : list of Kernel, optional
+        By default Gaussians at 1/4, 1/2, 1 and 2 times the median distance. Bandwidths are fitted
+        to the reference alone, so a candidate's scores do not depend on its rivals.
+
+    Examples
+    --------
+    >>> sg.rank(range(50), {"far": range(30, 80), "near": range(5, 55)}).names
+    ('near', 'far')
+    """
+    kernels = _kernels.several("kernels", kernels, _DEFAULT_KERNELS)
+    named = _mmd.named_samples("candidates", candidates)
+    base, *others = _engine.as_samples(
+        {"reference": reference} | {f"candidates[{key!r}]": rows for key, rows in named.items()}
+    )
+    kernels = _kernels.fitted_together(kernels, [base])
+    estimates = jackknife.estimates([k._formula() for k in kernels], base, others)
+    order = np.argsort([estimate.value.mean() for estimate in estimates], kind="stable")
+    names, estimates = list(named), [estimates[i] for i in order]
+    scores = np.array([estimate.value for estimate in estimates])
+
+    overall = [estimate.of_mean_kernel() for estimate in estimates]
+    pvalues = np.ones((len(overall), len(overall)))
+    for i, j in itertools.permutations(range(len(overall)), 2):
+        pvalues[i, j] = jackknife.closer(overall[j], overall[i])[2]
+    off_diagonal = ~np.eye(len(overall), dtype=bool)
+    pvalues[off_diagonal] = _holm(pvalues[off_diagonal])
+    return Ranking(
+        names=tuple(names[i] for i in order),
+        scores=scores,
+        standard_errors=np.array([estimate.standard_error() for estimate in estimates]),
+        pvalues=pvalues,
+        kernels=tuple(kernels),
+        bandwidths_disagree=bool((np.diff(scores, axis=0) < 0).any()),
+    )
+
+
+def _holm(pvalues: Doubles) -> Doubles:
+    rising = np.argsort(pvalues)
+    adjusted = np.empty_like(pvalues)
+    adjusted[rising] = np.maximum.accumulate(pvalues[rising] * np.arange(len(pvalues), 0, -1))
+    return np.minimum(adjusted, 1)

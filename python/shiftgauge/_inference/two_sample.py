@@ -1,0 +1,202 @@
+"""The kernel two-sample test."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from shiftgauge import _arguments, _blocks, _engine, _kernels, _units
+from shiftgauge._engine import Formula, Sample, Segments
+from shiftgauge._inference import permutation
+from shiftgauge._kernels import Gaussian, Kernel, Laplace
+from shiftgauge._result import Result
+from shiftgauge._types import Data, Doubles, Flags, Seed
+from shiftgauge._units import PairSums, Units
+
+# benchmarks/power.py is the evidence for both.
+DEFAULT_KERNELS = (
+    *(Gaussian(scale=2 ** (step / 2)) for step in range(-10, 3)),
+    Laplace(),
+)
+_SHARPNESS = 2.0
+
+_RESAMPLES_AT_ONCE = 2048
+
+
+@dataclass(frozen=True, repr=False, kw_only=True, eq=False)
+class MMDTest(Result):
+    """What `mmd_test` returns."""
+
+    statistic: float
+    """With one kernel, the unbiased MMD^2. With several, a score in standard deviations."""
+    pvalue: float
+    mmd2: float
+    """The unbiased MMD^2 under `kernel`: the size of the shift."""
+    kernel: Kernel
+    """The one kernel given, or else the default Gaussian; with its bandwidth fixed."""
+    best_kernel: Kernel
+    """The kernel under which the shift stands out most."""
+    null_distribution: Doubles | None
+    """The statistic of each resample; None for the block method."""
+
+
+def mmd_test(
+    x: Data,
+    y: Data,
+    *,
+    kernel: Kernel | Sequence[Kernel] | None = None,
+    method: Literal["permutation", "block"] = "permutation",
+    n_resamples: int = 999,
+    x_groups: Data | None = None,
+    y_groups: Data | None = None,
+    run_length: int | None = None,
+    block_size: int | None = None,
+    rng: Seed = None,
+) -> MMDTest:
+    """Test whether two samples come from the same distribution.
+
+    The permutation method has an exact level, uses all the rows, and takes one pass over the kernel
+    matrix however many resamples there are, since it permutes random bins of rows.
+
+    Parameters
+    ----------
+    x, y : array_like, shapes (m, d) and (n, d)
+    kernel : Kernel or list of Kernel, optional
+        The test adapts over a list at no cost in level. The default is a list that needs no tuning.
+    method : {"permutation", "block"}
+        ``"block"`` is a t-test on the MMD^2 of disjoint blocks. It takes linear time, is
+        asymptotic, and has less power.
+    n_resamples : int
+        The p-value is at least ``1 / (n_resamples + 1)``. If there are no more splits than that,
+        each is taken once.
+    x_groups, y_groups : array_like, optional
+        A label for each row. Rows with the same label in one sample may be dependent: they stay
+        together, and their pairs are left out of `statistic`.
+    run_length : int, optional
+        For time series: this many consecutive rows stay together. The level is approximate, and
+        needs runs much longer than the series' memory.
+    block_size : int, optional
+        As in `mmd2`; it counts groups or runs where those are given.
+    rng : optional
+        Whatever `numpy.random.default_rng` takes.
+
+    Examples
+    --------
+    >>> sg.mmd_test(range(30), range(20, 50), rng=0).pvalue
+    0.001
+    """
+    _arguments.choice("method", method, ("permutation", "block"))
+    if block_size is not None and method != "block":
+        raise ValueError('block_size is for method="block"')
+    n_resamples = _arguments.whole("n_resamples", n_resamples, 1)
+    adaptive = kernel is None or isinstance(kernel, (list, tuple))
+    tested = _kernels.several("kernel", kernel, DEFAULT_KERNELS)
+    samples = _engine.as_samples({"x": x, "y": y})
+    units = _units.cut(samples[0].size, samples[1].size, x_groups, y_groups, run_length)
+    units.require(2, "the test")
+    rng = np.random.default_rng(rng)
+
+    # The last kernel gives the size of the shift, and is tested only if it is the only one.
+    kernels = _kernels.fitted_together(tested + [Gaussian()] * adaptive, samples)
+    formulas = [k._formula() for k in kernels]
+    if method == "block":
+        outcome = _by_blocks(formulas, samples, units, block_size, adaptive, rng)
+    else:
+        outcome = _by_permutation(formulas, samples, units, n_resamples, adaptive, rng)
+    return MMDTest(
+        statistic=float(outcome.statistic),
+        pvalue=float(outcome.pvalue),
+        mmd2=float(outcome.mmd2),
+        kernel=kernels[-1],
+        best_kernel=kernels[outcome.best],
+        null_distribution=outcome.null,
+    )
+
+
+class _Outcome(NamedTuple):
+    statistic: float
+    pvalue: float
+    mmd2: float
+    best: int = 0
+    null: Doubles | None = None
+
+
+def _by_permutation(
+    formulas: list[Formula],
+    samples: list[Sample],
+    units: Units,
+    n_resamples: int,
+    adaptive: bool,
+    rng: np.random.Generator,
+) -> _Outcome:
+    labels, marked = permutation.draw(units, n_resamples, rng)
+    bins = Segments(labels, marked.shape[1])
+    whole, tested = _units.pair_sums(formulas, samples, units, bins, apart=units.kind == "groups")
+    mmd2 = _resampled(whole._replace(sums=whole.sums[-1:]), marked[:1])[0, 0]
+    if adaptive:
+        tested = tested._replace(sums=tested.sums[:-1])
+    chunks = np.split(marked, range(_RESAMPLES_AT_ONCE, len(marked), _RESAMPLES_AT_ONCE))
+    statistics = np.hstack([_resampled(tested, chunk) for chunk in chunks])
+    mean_kernel = abs(tested.sums) / np.maximum(np.outer(tested.sizes, tested.sizes), 1)
+    tolerances = permutation.TIE * mean_kernel.max(axis=(1, 2))
+    if not adaptive:
+        row = statistics[0]
+        return _Outcome(row[0], permutation.pvalue(row, tolerances[0]), mmd2, null=row[1:])
+
+    # MMD-FUSE's soft maximum, of statistics that are standardised over the resamples.
+    scores = permutation.standardised(statistics, tolerances)
+    fused = (np.logaddexp.reduce(_SHARPNESS * scores, axis=0) - math.log(len(scores))) / _SHARPNESS
+    best = int(scores[:, 0].argmax())
+    return _Outcome(fused[0], permutation.pvalue(fused, permutation.TIE), mmd2, best, fused[1:])
+
+
+def _resampled(bins: PairSums, marked: Flags) -> Doubles:
+    """The unbiased MMD^2, as [kernel, resample]."""
+    s = marked.astype(np.float64)
+    m = np.einsum("ba,a->b", s, bins.sizes)
+    n = bins.sizes.sum() - m
+    left_out = bins.sizes**2 - bins.pairs
+    left_out_of_x = np.einsum("ba,a->b", s, left_out)
+    x_pairs, y_pairs = m**2 - left_out_of_x, n**2 - (left_out.sum() - left_out_of_x)
+    statistics = np.empty((len(bins.sums), len(s)))
+    for row, sums in zip(statistics, bins.sums, strict=True):
+        from_x = _engine.inner_products(s, sums)
+        xx = np.einsum("ba,ba->b", from_x, s)
+        xy = from_x.sum(axis=1) - xx
+        row[:] = xx / x_pairs + (sums.sum() - xx - 2 * xy) / y_pairs - 2 * xy / (m * n)
+    return statistics
+
+
+def _by_blocks(
+    formulas: list[Formula],
+    samples: list[Sample],
+    units: Units,
+    block_size: int | None,
+    adaptive: bool,
+    rng: np.random.Generator,
+) -> _Outcome:
+    from scipy.special import stdtr
+
+    terms, sizes = _blocks.block_terms(formulas, samples, units, block_size, rng, least_blocks=2)
+    mmd2, blocks = terms[-1].mean(), terms.shape[1]
+    if adaptive:
+        terms, sizes = terms[:-1], sizes[:-1]
+    terms = terms / np.where(sizes > 0, sizes, 1)[:, None]
+    means = terms.mean(axis=1)
+    scores = means / np.maximum(terms.std(axis=1, ddof=1) / math.sqrt(blocks), permutation.TIE)
+    # However alike the terms, each is positive by chance about half the time.
+    floor = 0.5 ** min(blocks, 1000)
+    if floor > 0.05:
+        _arguments.warn(
+            f"{blocks} blocks are too few for a p-value to reach 0.05, whatever the shift; "
+            'use a smaller block_size, or method="permutation"'
+        )
+    pvalues = np.maximum(stdtr(blocks - 1, -scores), floor)
+    pvalues[abs(terms).max(axis=1) <= permutation.TIE] = 1
+    # Simes's rule, which holds since the scores of different kernels are positively correlated.
+    pvalue = (np.sort(pvalues) * len(pvalues) / np.arange(1, len(pvalues) + 1)).min()
+    return _Outcome(scores.max() if adaptive else mmd2, pvalue, mmd2, int(scores.argmax()))

@@ -1,0 +1,55 @@
+"""Values that are only ever equal or not: groups, categories and classes."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable
+from typing import Any
+
+import numpy as np
+
+from shiftgauge._types import Data, Indices
+
+Levels = dict[Hashable, int]
+
+
+def one_per_row(name: str, data: Data, owner: str, size: int) -> Any:
+    """A 1-D array of `size` values."""
+    # NumPy would turn the numbers in a list that also holds text, NaN included, into text.
+    values = np.asarray(data, object) if isinstance(data, (list, tuple)) else np.asarray(data)
+    if values.shape not in ((size,), (size, 1)):
+        found = f"a {type(data).__name__}" if values.ndim == 0 else f"shape {values.shape}"
+        raise ValueError(
+            f"{name} must have one value for each of the {size} rows of {owner}, not {found}"
+        )
+    return values.reshape(size)
+
+
+def encode(name: str, values: Any, levels: Levels) -> Indices:
+    """Each value's number in `levels`, to which new values are added as they appear."""
+    if values.dtype.kind in "biufSU":  # only the distinct values need go through Python
+        distinct = np.unique(values)
+        places = np.searchsorted(distinct, values)
+        first = np.empty(len(distinct), np.int64)
+        first[places[::-1]] = np.arange(len(values))[::-1]
+        order = np.argsort(first)
+        first[order] = [levels.setdefault(v, len(levels)) for v in distinct[order].tolist()]
+        return _checked(name, first[places], levels)
+    try:
+        codes = np.array([levels.setdefault(v, len(levels)) for v in values.tolist()], np.int64)
+    except TypeError as error:
+        raise TypeError(f"{name} must hold plain values such as numbers or text: {error}") from None
+    return _checked(name, codes, levels)
+
+
+def _checked(name: str, codes: Indices, levels: Levels) -> Indices:
+    for level, code in levels.items():
+        if is_missing(level):
+            raise ValueError(
+                f"missing value ({level}) in {name} at row {np.argmax(codes == code)}; "
+                "drop or fill it"
+            )
+    return codes
+
+
+def is_missing(value: Any) -> bool:
+    return value is None or type(value).__name__ == "NAType" or bool(value != value)

@@ -1,0 +1,123 @@
+import itertools
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given, strategies as st
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
+
+import shiftgauge as sg
+from cases import assert_rate_at_most, clustered, seeds
+
+
+def chi_square(a, b):
+    table = pd.crosstab(np.r_[a, b], np.arange(len(a) + len(b)) < len(a))
+    return stats.chi2_contingency(table, correction=False).statistic
+
+
+def largest_gap(a, b):
+    return max(abs(np.mean(a <= t) - np.mean(b <= t)) for t in np.unique(np.r_[a, b]))
+
+
+@given(st.integers(5, 400), st.integers(5, 400), st.integers(1, 50), seeds)
+def test_the_statistics_are_scipys(simd, m, n, levels, seed):
+    rng = np.random.default_rng(seed)
+    x, y = (np.c_[rng.normal(size=k), rng.integers(levels, size=(k, 2))] for k in (m, n))
+    result = sg.feature_tests(x, y, categorical=[2], n_resamples=19, rng=seed)
+    expected = [*stats.ks_2samp(x[:, :2], y[:, :2], method="asymp").statistic]
+    assert_allclose(result.statistics, [*expected, chi_square(x[:, 2], y[:, 2])], 1e-12, 1e-12)
+    assert result.names == (0, 1, 2)
+    assert result.kinds == ("numeric", "numeric", "categorical")
+
+
+@pytest.mark.parametrize(("statistic", "categorical"), [(largest_gap, None), (chi_square, [0])])
+def test_every_split_of_unequal_groups(simd, statistic, categorical, rng):
+    labels = np.arange(8).repeat(rng.integers(2, 7, size=8))
+    z = rng.integers(3, size=len(labels)) + (labels < 3)
+    sides = [np.isin(labels, chosen) for chosen in itertools.combinations(range(8), 3)]
+    every = np.array([statistic(z[left], z[~left]) for left in sides])
+    left = sides[0]
+    result = sg.feature_tests(
+        z[left], z[~left], x_groups=labels[left], y_groups=labels[~left], categorical=categorical
+    )
+    assert result.pvalues[0] == np.mean(every >= every[0] - 1e-12)
+
+
+def test_the_family_wise_level_beside_a_real_shift(rng):
+    alarms = []
+    for _ in range(200):
+        (x, x_groups), (y, y_groups) = clustered(rng, 25, 4, 8), clustered(rng, 30, 4, 8)
+        y[:, 0] += 3
+        x[:, 1:3], y[:, 1:3] = x[:, 1:3].round(), y[:, 1:3].round()
+        pvalues = sg.feature_tests(
+            x, y, x_groups=x_groups, y_groups=y_groups, categorical=[1], n_resamples=99, rng=rng
+        ).pvalues
+        assert pvalues[0] <= 0.05
+        alarms.append(pvalues[1:].min() <= 0.1)
+    assert_rate_at_most(alarms, 0.1)
+
+
+def test_many_columns_and_copies_cost_no_resolution(rng):
+    x, y = rng.normal(size=(2, 300, 400))
+    y[:, 17] += 1.5
+    result = sg.feature_tests(x, y, rng=0)
+    assert (result.ranking[0], result.pvalues[17]) == (17, 0.001)
+    alone = sg.feature_tests(x[:, 0], y[:, 0], rng=0).pvalues
+    assert_array_equal(sg.feature_tests(x[:, [0] * 9], y[:, [0] * 9], rng=0).pvalues, alone[0])
+
+
+def test_more_categories_than_fit_one_table(rng):
+    x, y = rng.integers(6000, size=(2, 8000))
+    result = sg.feature_tests(x, y, categorical=[0], rng=0)
+    assert_allclose(result.statistics[0], chi_square(x, y), 1e-12)
+
+
+def mixed(rng, n, colours):
+    return {
+        "size": rng.normal(size=n),
+        "colour": rng.choice(colours, n).tolist(),
+        "sold": rng.random(n) < 0.3,
+        "always": np.ones(n),
+    }
+
+
+def test_frames_are_matched_by_name(rng):
+    a, b = mixed(rng, 200, ["red", "green"]), mixed(rng, 300, ["red", "green", "blue"])
+    result = sg.feature_tests(pd.DataFrame(a), pd.DataFrame(b).iloc[:, ::-1], rng=0)
+    assert result.names == tuple(a)
+    assert result.kinds == ("numeric", "categorical", "categorical", "numeric")
+    assert (result.pvalues[1], result.pvalues[3]) == (0.001, 1)
+    assert_allclose(result.statistics[1], chi_square(a["colour"], b["colour"]))
+    assert str(result).splitlines()[1].startswith("colour")
+    for x, y in [
+        (pl.DataFrame(a), pl.DataFrame(b).cast({"colour": pl.Categorical})),
+        (pd.DataFrame(a).astype({"colour": "category"}), pd.DataFrame(b).convert_dtypes()),
+        (pd.DataFrame(a), pd.DataFrame(b).to_numpy()),
+    ]:
+        assert sg.feature_tests(x, y, rng=0).to_dict() == result.to_dict()
+
+
+def test_numbers_in_a_categorical_dtype_are_categories():
+    x = pd.Series([1, 2, 3] * 5, dtype="category")
+    assert sg.feature_tests(x, x).kinds == ("categorical",)
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "error", "message"),
+    [
+        ({"a": [1, 2]}, {"a": ["1", "2"]}, TypeError, "'a' holds text in y and not in x"),
+        ({"a": [1, 2]}, {"a": [1, np.nan]}, ValueError, "NaN in y at row 1, column 'a'"),
+        ({"a": ["u", None]}, {"a": ["u", "v"]}, ValueError, "missing.*x, column 'a', at row 1"),
+        ({"a": [1, "n/a"]}, {"a": [1, 2]}, TypeError, "text in x at row 1, column 'a'"),
+        ({"a": [1, 2]}, {"b": [1, 2]}, ValueError, "cannot be matched by name"),
+        ({"a": pd.date_range("2020", periods=2)}, {"a": [1, 2]}, TypeError, "'a'.*dates"),
+        ({"a": []}, {"a": [1, 2]}, ValueError, "x has no rows"),
+        ({"a": [1]}, {"a": [1, 2]}, ValueError, "at least 2 rows in x"),
+    ],
+)  # fmt: skip
+@pytest.mark.filterwarnings("ignore:.*too few splits")
+def test_bad_tables(x, y, error, message):
+    with pytest.raises(error, match=message):
+        sg.feature_tests(pd.DataFrame(x), pd.DataFrame(y))
