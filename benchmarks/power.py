@@ -41,12 +41,10 @@ def contamination(rng: Rng) -> Pair:
 
 
 def thinned_digits(rng: Rng) -> Pair:
-    """Disjoint images; the second sample keeps a third of its eights."""
+    """Disjoint images; the second sample keeps a tenth of its zeros."""
     order = rng.permutation(len(IMAGES))
     rest = order[N:]
-    return IMAGES[order[:N]], IMAGES[
-        rest[(DIGITS[rest] != 8) | (rng.random(len(rest)) < 1 / 3)][:N]
-    ]
+    return IMAGES[order[:N]], IMAGES[rest[(DIGITS[rest] != 0) | (rng.random(len(rest)) < 0.1)][:N]]
 
 
 PROBLEMS: dict[str, Callable[[Rng], Pair]] = {

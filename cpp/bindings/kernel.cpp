@@ -204,9 +204,9 @@ void bind_kernel(py::module_& module) {
     const Matrix matrix = to_matrix(array);
     return without_gil([&] { return largest_magnitude(context, matrix); });
   });
-  module.def("positive_middle", [](py::handle array) {
+  module.def("positive_quantile", [](py::handle array, double share) {
     const auto values = to_span<double>(array);
-    return without_gil([&] { return positive_middle(values); });
+    return without_gil([&] { return positive_quantile(values, share); });
   });
   module.def("project", [](const py::tuple& runtime, py::handle array) {
     const Context context = to_context(runtime);

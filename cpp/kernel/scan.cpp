@@ -87,8 +87,8 @@ void project(const Context& context, const Matrix& matrix, double* out) {
   });
 }
 
-std::pair<double, double> positive_middle(std::span<const double> values) {
-  // A sample nearly always brackets the middle, and then only a few values need ordering.
+std::pair<double, double> positive_quantile(std::span<const double> values, double share) {
+  // A sample nearly always brackets the two, and then only a few values need ordering.
   constexpr Index kSampled = 4096, kMargin = 160;
   std::minstd_rand engine(20261);
   const Buffer<double> buffer(std::ssize(values) + 1);
@@ -103,8 +103,9 @@ std::pair<double, double> positive_middle(std::span<const double> values) {
     return kept[rank];
   };
   constexpr double kLeast = std::numeric_limits<double>::min(), kMost = INFINITY;
-  double low = count / 2 > kMargin ? select(count / 2 - kMargin) : kLeast;
-  double high = count / 2 > kMargin ? select(count / 2 + kMargin) : kMost;
+  const Index guess = share * count;
+  double low = guess > kMargin ? select(guess - kMargin) : kLeast;
+  double high = guess + kMargin < count ? select(guess + kMargin) : kMost;
   for (;; low = kLeast, high = kMost) {
     Index zeros = count = 0, below = 0;
     for (const double value : values) {
@@ -115,7 +116,8 @@ std::pair<double, double> positive_middle(std::span<const double> values) {
     }
     const Index positive = std::ssize(values) - zeros;
     if (positive == 0) return {0, 0};
-    const Index lower = zeros + (positive - 1) / 2 - below, upper = zeros + positive / 2 - below;
+    const double place = share * (positive - 1) + zeros - below;
+    const Index lower = std::floor(place), upper = std::ceil(place);
     if (lower >= 0 && upper < count) return {select(lower), select(upper)};
   }
 }

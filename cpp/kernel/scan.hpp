@@ -12,8 +12,9 @@ double largest_magnitude(const Context& context, Matrix matrix);
 // out[i] = row i times one fixed pseudo-random direction. It depends on the row's values alone.
 void project(const Context& context, const Matrix& matrix, double* out);
 
-// The two middle ones of the positive values, or the one twice; zeros if there are none.
-std::pair<double, double> positive_middle(std::span<const double> values);
+// Of the positive values in order, the two around a share of the way from first to last, or the one
+// that is exactly there, twice. Zeros if there are none.
+std::pair<double, double> positive_quantile(std::span<const double> values, double share);
 
 // A stable counting sort. Rows labelled a end up in order[offsets[a]] ... order[offsets[a + 1] -
 // 1]; `offsets` has an entry for each label and one more. Rows with a negative label are left out.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 
 import numpy as np
@@ -41,26 +40,29 @@ def one_or_two(x: Data, y: Data | None) -> list[Sample]:
 
 
 def pooled_median(samples: Sequence[Sample], metric: str) -> float:
+    return pooled_quantiles(samples, metric, [0.5])[0]
+
+
+def pooled_quantiles(samples: Sequence[Sample], metric: str, shares: list[float]) -> list[float]:
+    """Of the positive distances; 1 if there are none."""
+
+    def among(rows: Indices) -> Doubles:
+        return _engine.measure_quantiles(_engine.gather(samples, rows), metric, shares)
+
     size = sum(sample.size for sample in samples)
     if size <= _SUBSAMPLE:
-        return _median_among(samples, np.arange(size), metric) or 1.0
-    projection = _engine.project(samples)
-    ranked = np.argsort(projection)
-    median = _median_among(samples, _evenly_spaced(ranked), metric)
-    if not median:  # nearly all rows are equal, and the subsample missed the others
-        distinct = np.unique(projection[ranked], return_index=True)[1]
-        median = _median_among(samples, _evenly_spaced(ranked[distinct]), metric)
-    return median or 1.0
+        measures = among(np.arange(size))
+    else:
+        projection = _engine.project(samples)
+        ranked = np.argsort(projection)
+        measures = among(_evenly_spaced(ranked))
+        if not measures.any():  # nearly all rows are equal, and the subsample missed the others
+            distinct = np.unique(projection[ranked], return_index=True)[1]
+            measures = among(_evenly_spaced(ranked[distinct]))
+    distances = np.sqrt(2 * measures) if metric == "euclidean" else measures
+    return [(lower + upper) / 2 or 1.0 for lower, upper in distances.tolist()]
 
 
 def _evenly_spaced(rows: Indices) -> Indices:
     count = min(len(rows), _SUBSAMPLE)
     return rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]
-
-
-def _median_among(samples: Sequence[Sample], rows: Indices, metric: str) -> float:
-    """0 if the rows are all equal."""
-    lower, upper = _engine.middle_measures(_engine.gather(samples, rows), metric)
-    if metric == "euclidean":  # whose measure is half the squared distance
-        lower, upper = math.sqrt(2 * lower), math.sqrt(2 * upper)
-    return (lower + upper) / 2

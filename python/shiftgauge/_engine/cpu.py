@@ -127,8 +127,8 @@ def segment_sums_by_term(
     return progress.run(_core.segment_sums, pairs, _job(factors, order), cuts, cuts, block)
 
 
-def middle_measures(sample: Sample, metric: str) -> tuple[float, float]:
-    """The middle two of the positive measures within a small sample, or zeros if it has none."""
+def measure_quantiles(sample: Sample, metric: str, shares: Sequence[float]) -> Doubles:
+    """The two positive measures in a small sample around each quantile; zeros if it has none."""
     span = sample.magnitude * sample.width
     if span > 1e150 or 0 < span < 1e-135:
         raise ValueError(
@@ -136,7 +136,8 @@ def middle_measures(sample: Sample, metric: str) -> tuple[float, float]:
             f"{'large' if span > 1 else 'small'} to square in float64; rescale the data"
         )
     factor = (*Formula(metric, (Term("identity"),)), ([sample.values], None), None)
-    return _core.positive_middle(progress.run(_core.store_triangle, 0, ([factor], True, 0.0)))
+    measures = progress.run(_core.store_triangle, 0, ([factor], True, 0.0))
+    return np.array([_core.positive_quantile(measures, share) for share in shares])
 
 
 def inner_products(a: Doubles, b: Doubles) -> Doubles:

@@ -9,20 +9,13 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from shiftgauge import _arguments, _blocks, _engine, _kernels, _units
+from shiftgauge import _arguments, _bandwidth, _blocks, _engine, _kernels, _units
 from shiftgauge._engine import Formula, Sample, Segments
 from shiftgauge._inference import permutation
-from shiftgauge._kernels import Gaussian, Kernel, Laplace
+from shiftgauge._kernels import Gaussian, Kernel
 from shiftgauge._result import Result
 from shiftgauge._types import Data, Doubles, Flags, Seed
 from shiftgauge._units import PairSums, Units
-
-# benchmarks/power.py is the evidence for both.
-DEFAULT_KERNELS = (
-    *(Gaussian(scale=2 ** (step / 2)) for step in range(-10, 3)),
-    Laplace(),
-)
-_SHARPNESS = 2.0
 
 _RESAMPLES_AT_ONCE = 2048
 
@@ -66,7 +59,8 @@ def mmd_test(
     ----------
     x, y : array_like, shapes (m, d) and (n, d)
     kernel : Kernel or list of Kernel, optional
-        The test adapts over a list at no cost in level. The default is a list that needs no tuning.
+        The test adapts over a list at no cost in level. The default is four Gaussians, from
+        the scale of close neighbours up to the median distance, and needs no tuning.
     method : {"permutation", "block"}
         ``"block"`` is a t-test on the MMD^2 of disjoint blocks. It takes linear time, is
         asymptotic, and has less power.
@@ -93,20 +87,17 @@ def mmd_test(
     if block_size is not None and method != "block":
         raise ValueError('block_size is for method="block"')
     n_resamples = _arguments.whole("n_resamples", n_resamples, 1)
-    adaptive = kernel is None or isinstance(kernel, (list, tuple))
-    tested = _kernels.several("kernel", kernel, DEFAULT_KERNELS)
     samples = _engine.as_samples({"x": x, "y": y})
     units = _units.cut(samples[0].size, samples[1].size, x_groups, y_groups, run_length)
     units.require(2, "the test")
     rng = np.random.default_rng(rng)
 
-    # The last kernel gives the size of the shift, and is tested only if it is the only one.
-    kernels = _kernels.fitted_together(tested + [Gaussian()] * adaptive, samples)
+    kernels, handicaps = _candidates(kernel, samples)
     formulas = [k._formula() for k in kernels]
     if method == "block":
-        outcome = _by_blocks(formulas, samples, units, block_size, adaptive, rng)
+        outcome = _by_blocks(formulas, samples, units, block_size, handicaps is not None, rng)
     else:
-        outcome = _by_permutation(formulas, samples, units, n_resamples, adaptive, rng)
+        outcome = _by_permutation(formulas, samples, units, n_resamples, handicaps, rng)
     return MMDTest(
         statistic=float(outcome.statistic),
         pvalue=float(outcome.pvalue),
@@ -115,6 +106,24 @@ def mmd_test(
         best_kernel=kernels[outcome.best],
         null_distribution=outcome.null,
     )
+
+
+def _candidates(kernel: object, samples: list[Sample]) -> tuple[list[Kernel], Doubles | None]:
+    """The fitted kernels and, for an adaptive test, by how much each starts behind.
+
+    The last kernel gives the size of the shift, and is tested only if it is the only one.
+    """
+    if kernel is None:
+        # Local shifts show best at about half the distance between close rows, and it takes few
+        # other bandwidths to cover the rest. benchmarks/power.py is the evidence.
+        *close, median = _bandwidth.pooled_quantiles(samples, "euclidean", [0.01, 0.05, 0.5])
+        finest, fine = (max(distance / 2, median / 1024) for distance in close)
+        sigmas = finest, fine, math.sqrt(fine * median), median, median
+        return [Gaussian(sigma) for sigma in sigmas], np.array([0.9, 0, 0.7, 0.7])
+    if isinstance(kernel, (list, tuple)):
+        tested = _kernels.several("kernel", kernel, ())
+        return _kernels.fitted_together([*tested, Gaussian()], samples), np.zeros(len(tested))
+    return [_kernels.checked(kernel)._fitted(samples)], None
 
 
 class _Outcome(NamedTuple):
@@ -130,26 +139,25 @@ def _by_permutation(
     samples: list[Sample],
     units: Units,
     n_resamples: int,
-    adaptive: bool,
+    handicaps: Doubles | None,
     rng: np.random.Generator,
 ) -> _Outcome:
     labels, marked = permutation.draw(units, n_resamples, rng)
     bins = Segments(labels, marked.shape[1])
     whole, tested = _units.pair_sums(formulas, samples, units, bins, apart=units.kind == "groups")
     mmd2 = _resampled(whole._replace(sums=whole.sums[-1:]), marked[:1])[0, 0]
-    if adaptive:
+    if handicaps is not None:
         tested = tested._replace(sums=tested.sums[:-1])
     chunks = np.split(marked, range(_RESAMPLES_AT_ONCE, len(marked), _RESAMPLES_AT_ONCE))
     statistics = np.hstack([_resampled(tested, chunk) for chunk in chunks])
     mean_kernel = abs(tested.sums) / np.maximum(np.outer(tested.sizes, tested.sizes), 1)
     tolerances = permutation.TIE * mean_kernel.max(axis=(1, 2))
-    if not adaptive:
+    if handicaps is None:
         row = statistics[0]
         return _Outcome(row[0], permutation.pvalue(row, tolerances[0]), mmd2, null=row[1:])
 
-    # MMD-FUSE's soft maximum, of statistics that are standardised over the resamples.
     scores = permutation.standardised(statistics, tolerances)
-    fused = (np.logaddexp.reduce(_SHARPNESS * scores, axis=0) - math.log(len(scores))) / _SHARPNESS
+    fused = (scores - handicaps[:, None]).max(axis=0)
     best = int(scores[:, 0].argmax())
     return _Outcome(fused[0], permutation.pvalue(fused, permutation.TIE), mmd2, best, fused[1:])
 
