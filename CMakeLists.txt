@@ -56,6 +56,10 @@ function(add_simd_source owner source)
 endfunction()
 
 add_library(shiftgauge STATIC
+  cpp/divergence/best_cut.cpp
+  cpp/divergence/best_pair.cpp
+  cpp/divergence/chain.cpp
+  cpp/divergence/disagreement.cpp
   cpp/divergence/resampled_gaps.cpp
   cpp/kernel/grid.cpp
   cpp/kernel/guard.cpp
@@ -85,7 +89,8 @@ if(SKBUILD)
   target_link_libraries(_core PRIVATE shiftgauge)
   install(TARGETS _core DESTINATION shiftgauge)
 else()
-  add_executable(shiftgauge-test cpp/tests/main.cpp cpp/tests/kernel.cpp cpp/tests/runtime.cpp)
+  add_executable(shiftgauge-test
+    cpp/tests/divergence.cpp cpp/tests/kernel.cpp cpp/tests/main.cpp cpp/tests/runtime.cpp)
   target_link_libraries(shiftgauge-test PRIVATE shiftgauge)
 
   add_executable(shiftgauge-bench benchmarks/native/main.cpp)

@@ -10,7 +10,7 @@ from sklearn.datasets import load_breast_cancer
 
 import shiftgauge as sg
 
-table = load_breast_cancer(as_frame=True).data.filter(like="mean").sample(frac=1, random_state=0)
+table = load_breast_cancer(as_frame=True).data.filter(like="mean").sample(frac=1, random_state=1)
 table = (table - table.mean()) / table.std()  # kernels see distances, so units matter
 reference, batch = table[:300], table[300:].copy()
 faulty = np.arange(len(batch)) % 3 == 0
@@ -37,7 +37,7 @@ null.legend()
 order = features.ranking[::-1]
 colours = np.where(features.pvalues[order] <= 0.05, "#c2410c", "#9aa4b2")
 columns.barh([features.names[i] for i in order], features.statistics[order], color=colours)
-columns.set(title="Which columns? Adjusted p <= 0.05 in red", xlabel="Kolmogorov-Smirnov gap")
+columns.set(title="Which columns? (red: p <= 0.05)", xlabel="Kolmogorov-Smirnov gap")
 
 first, second = (features.names[i] for i in features.ranking[:2])
 limit = abs(scores).max()

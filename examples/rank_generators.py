@@ -32,10 +32,12 @@ sigmas = [kernel.sigma for kernel in ranking.kernels]
 for name, score, error in zip(ranking.names, ranking.scores, ranking.standard_errors, strict=True):
     scores.errorbar(sigmas, score, 2 * error, marker="o", capsize=3, label=name)
 scores.set(xscale="log", xlabel="sigma", ylabel="MMD^2, with two standard errors")
-scores.set_yscale("symlog", linthresh=1e-3)
+scores.set_xticks(sigmas, [f"{sigma:.0f}" for sigma in sigmas])
+scores.minorticks_off()
 scores.legend()
 strips = [np.hstack(rng.permutation(samples[n])[:8].reshape(-1, 8, 8)) for n in ranking.names]
+strips = [np.pad(strip, 1) for strip in strips]
 pictures.imshow(np.vstack(strips), cmap="Greys")
 pictures.set(xticks=[], title="Closest first")
-pictures.set_yticks(8 * np.arange(len(strips)) + 3.5, ranking.names)
+pictures.set_yticks(10 * np.arange(len(strips)) + 4.5, ranking.names)
 figure.savefig("rank_generators.png", dpi=90)

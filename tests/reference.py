@@ -1,5 +1,7 @@
 """Slow, obvious float64 twins. They share no arithmetic with the package."""
 
+import itertools
+
 import numpy as np
 from scipy.spatial.distance import cdist, pdist
 
@@ -82,3 +84,28 @@ def hsic(k, g, estimator="unbiased"):
         return a - np.diag(a.diagonal())
 
     return (centred(k) * centred(g)).sum() / (n * (n - 3))
+
+
+def stumps(*samples):
+    """Every stump's output on the pooled rows, in one polarity, as [stump, row]."""
+    z = np.vstack([table(sample) for sample in samples])
+    return np.array([column <= t for column in z.T for t in np.unique(column)])
+
+
+def pair_gap(outputs, m):
+    """Half of d_HdH, from a class's outputs on the pooled rows."""
+    differ = (outputs != own for own in outputs)
+    return max(abs(d[:, :m].mean(axis=1) - d[:, m:].mean(axis=1)).max() for d in differ)
+
+
+def stump_pair_gap(x, y):
+    """The same for stumps, from cumulative tables, which is quick enough for a thousand rows."""
+    m, n = len(x), len(y)
+    ranks = [np.unique(column, return_inverse=True)[1] for column in np.vstack([x, y]).T]
+    best = 0
+    for r, t in itertools.combinations_with_replacement(ranks, 2):
+        c = np.zeros((r.max() + 1, t.max() + 1), np.int64)
+        np.add.at(c, (r, t), np.repeat([n, -m], [m, n]))
+        c = c.cumsum(axis=0).cumsum(axis=1)
+        best = max(best, abs(c[:, -1:] + c[-1:] - 2 * c).max())
+    return best / (m * n)

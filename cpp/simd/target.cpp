@@ -1,6 +1,7 @@
 // Compiled once per instruction set, with SHIFTGAUGE_TARGET set to its name.
 #include "simd/target.hpp"
 
+#include "simd/bits.hpp"
 #include "simd/microkernel.hpp"
 #include "simd/pack.hpp"
 #include "simd/reduce.hpp"
@@ -32,7 +33,7 @@ constexpr Ops<T> kOps{
 
 namespace targets {
 extern const Target SHIFTGAUGE_TARGET{SG_NAME(SHIFTGAUGE_TARGET), kOps<float>, kOps<double>,
-                                      farthest};
+                                      farthest, differing};
 }
 
 }  // namespace shiftgauge

@@ -97,6 +97,9 @@ struct Ops {
   double (*sum)(const T* values, Index count);
 };
 
+// Rows of bits are padded to a multiple of this many words.
+constexpr Index kWordRun = 8;
+
 struct Target {
   const char* name;
   Ops<float> float32;
@@ -105,6 +108,8 @@ struct Target {
   // Takes float64.panel walks from 0. Step i moves walk w by lengths[steps[i] / 2, w]. out[w] is
   // how far from 0 it ever is after a step whose number is odd.
   void (*farthest)(const std::uint32_t* steps, Index count, const double* lengths, double* out);
+  // How many bits differ between a[plane, word] and b[plane, word] in some plane.
+  Index (*differing)(const std::uint64_t* a, const std::uint64_t* b, Index planes, Index words);
 };
 
 }  // namespace shiftgauge

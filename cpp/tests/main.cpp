@@ -23,7 +23,10 @@ int main(int argc, char** argv) {
   test_runtime();
   for (const BuiltTarget& built : built_targets()) {
     std::printf("%s: %s\n", built.target->name, built.supported ? "testing" : "not on this CPU");
-    if (built.supported) test_kernel(*built.target, argc > 1 ? std::atoi(argv[1]) : 66);
+    if (!built.supported) continue;
+    const int cases = argc > 1 ? std::atoi(argv[1]) : 66;
+    test_kernel(*built.target, cases);
+    test_divergence(*built.target, cases);
   }
   std::printf("native: %d passed, %d failed\n", passes, failures);
   return failures > 0;

@@ -8,7 +8,16 @@ from shiftgauge._core import __version__
 # A module loads when one of its names is first used. __init__.pyi says the same to type checkers.
 _MODULES = {
     "_bandwidth": "median_distance",
+    "_bounds.certificate": "ErrorBound FittedHypothesis",
+    "_bounds.estimate": "ErrorEstimate estimate_target_error",
+    "_bounds.labels": "labels_needed",
+    "_bounds.target_error": "fit_hypothesis target_error_bound",
     "_config": "Info config info",
+    "_divergence.exact": "Divergence disparity_discrepancy h_delta_h_divergence h_divergence",
+    "_divergence.hypotheses": "Member Stump",
+    "_divergence.trained": (
+        "DiscriminatorDistance ProxyDistance discriminator_distance proxy_a_distance"
+    ),
     "_embeddings.functions": "KernelFunction witness",
     "_gram": "gram kernel_matmul",
     "_inference.features": "FeatureTests feature_tests",
@@ -20,12 +29,15 @@ _MODULES = {
     "_mmd": "cmmd kid mmd mmd2 pairwise_mmd2 trace_km",
 }
 _HOMES = {name: f"{__name__}.{home}" for home, names in _MODULES.items() for name in names.split()}
+_PUBLIC_MODULES = ("bounds",)
 
-__all__ = ["__version__"]
+__all__ = ["__version__", "bounds"]
 __all__ += sorted(_HOMES)
 
 
 def __getattr__(name: str) -> object:
+    if name in _PUBLIC_MODULES:
+        return _importlib.import_module(f"{__name__}.{name}")
     if name not in _HOMES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     _importlib.import_module(_HOMES[name])

@@ -1,6 +1,33 @@
+from shiftgauge import bounds as bounds
 from shiftgauge._bandwidth import median_distance as median_distance
+from shiftgauge._bounds.certificate import (
+    ErrorBound as ErrorBound,
+    FittedHypothesis as FittedHypothesis,
+)
+from shiftgauge._bounds.estimate import (
+    ErrorEstimate as ErrorEstimate,
+    estimate_target_error as estimate_target_error,
+)
+from shiftgauge._bounds.labels import labels_needed as labels_needed
+from shiftgauge._bounds.target_error import (
+    fit_hypothesis as fit_hypothesis,
+    target_error_bound as target_error_bound,
+)
 from shiftgauge._config import Info as Info, config as config, info as info
 from shiftgauge._core import __version__ as __version__
+from shiftgauge._divergence.exact import (
+    Divergence as Divergence,
+    disparity_discrepancy as disparity_discrepancy,
+    h_delta_h_divergence as h_delta_h_divergence,
+    h_divergence as h_divergence,
+)
+from shiftgauge._divergence.hypotheses import Member as Member, Stump as Stump
+from shiftgauge._divergence.trained import (
+    DiscriminatorDistance as DiscriminatorDistance,
+    ProxyDistance as ProxyDistance,
+    discriminator_distance as discriminator_distance,
+    proxy_a_distance as proxy_a_distance,
+)
 from shiftgauge._embeddings.functions import KernelFunction as KernelFunction, witness as witness
 from shiftgauge._gram import gram as gram, kernel_matmul as kernel_matmul
 from shiftgauge._inference.features import (

@@ -37,6 +37,13 @@ def probability(name: str, value: Any) -> float:
     return number
 
 
+def share(name: str, value: Any, most: float = 1) -> float:
+    number = real(name, value)
+    if not 0 <= number <= most:
+        raise ValueError(f"{name} must lie between 0 and {most}, not {value}")
+    return number
+
+
 def whole(name: str, value: Any, least: int) -> int:
     if isinstance(value, bool) or not hasattr(value, "__index__"):
         raise TypeError(f"{name} must be a whole number, not {value!r}")

@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftgauge import _arguments, _engine
 from shiftgauge._engine import Sample
-from shiftgauge._types import Data, Indices
+from shiftgauge._types import Data, Doubles, Indices
 
 METRICS = ("euclidean", "manhattan")
 _SUBSAMPLE = 1024

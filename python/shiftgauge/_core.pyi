@@ -18,7 +18,13 @@ _Factor: TypeAlias = tuple[str, tuple[tuple[str, float, float, float], ...], _Ro
 _Job: TypeAlias = tuple[list[_Factor], bool, float]
 # offsets, weights
 _Segments: TypeAlias = tuple[_Indices, _Doubles | None]
+# dense matrices to stack; or the rows, then a sparse matrix's column starts, row numbers and values
+_Columns: TypeAlias = list[_Floats] | tuple[int, _Indices, _Indices, _Doubles]
+# feature (-1 for the empty cut), threshold
+_Cut: TypeAlias = tuple[int, float]
+_Bits: TypeAlias = NDArray[np.uint64]
 
+word_run: int
 __version__: str
 default_tolerance: tuple[float, float]
 
@@ -40,3 +46,10 @@ def trace_km(runtime: _Runtime, gram: _Floats, m: int, /) -> float: ...
 def resampled_gaps(
     runtime: _Runtime, steps: NDArray[np.uint32], weights: _Doubles, /
 ) -> _Doubles: ...
+def best_cut(
+    runtime: _Runtime, columns: _Columns, weights: _Indices, offset: int, /
+) -> tuple[int, _Cut]: ...
+def best_pair(runtime: _Runtime, columns: _Columns, m: int, /) -> tuple[int, _Cut, _Cut]: ...
+def widest_disagreement(
+    runtime: _Runtime, source: _Bits, m: int, target: _Bits, n: int, /
+) -> tuple[int, int, int]: ...

@@ -32,6 +32,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[Any]]) -> str:
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
+def paragraphs(*texts: str) -> str:
+    import textwrap
+
+    return "\n".join(textwrap.fill(text, 96, break_on_hyphens=False) for text in texts)
+
+
 def printable(value: Any) -> str:
     """A user's name or value, with no character that a terminal would act on."""
     text = str(value)

@@ -35,6 +35,10 @@ class Sample:
                 f"{purpose} needs at least {least} rows in {self.name}, which has {self.size}"
             )
 
+    def on_host(self) -> Floats:
+        """For the algorithms that are no kernel sums. It may be the user's array: only read it."""
+        return self.values
+
     def named(self, name: str) -> Sample:
         return Sample(name, self.values, self.magnitude, self.columns)
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -81,7 +82,7 @@ class Ranking(Result):
     """Whether some kernel puts the candidates in another order."""
 
     def __str__(self) -> str:
-        header = ["", *map(str, self.kernels), "p, closer than the next"]
+        header = ["", *map(_short, self.kernels), "p, beats the next"]
         beats = [f"{p:.2g}" for p in self.pvalues.diagonal(1)] + [""]
         rows = [
             [name, *(f"{s:.3g} +- {e:.2g}" for s, e in zip(scores, errors, strict=True)), p]
@@ -92,6 +93,10 @@ class Ranking(Result):
         return (
             table(header, rows) + "\nThe kernels disagree on the order." * self.bandwidths_disagree
         )
+
+
+def _short(kernel: Kernel) -> str:
+    return re.sub(r"\d+\.\d+", lambda number: f"{float(number[0]):.3g}", str(kernel))
 
 
 def rank(

@@ -1,0 +1,114 @@
+"""Bounds and estimates beside the true target error, on real shifts with two classes each."""
+
+from __future__ import annotations
+
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from sklearn.datasets import load_digits
+from sklearn.ensemble import ExtraTreesClassifier, RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+from sklearn.svm import SVC
+
+import shiftgauge as sg
+from harness import print_table
+
+sys.path.append(str(Path(__file__).parent.parent / "tests"))
+import public_data
+
+Labelled = tuple[np.ndarray, np.ndarray]
+
+
+def shifts() -> Iterator[tuple[str, Labelled, Labelled]]:
+    for a, b in ("CA", "AC", "AW"):
+        pair = ((rows, labels > 5) for rows, labels in map(public_data.office, (a, b)))
+        yield f"Office-Caltech, {a} to {b}", *pair
+    for a, b in (("USPS", "MNIST"), ("MNIST", "USPS")):
+        yield (
+            f"{a} to {b}",
+            *((rows, labels > 5) for rows, labels in map(public_data.digits, (a, b))),
+        )
+    for a, b in (("white", "red"), ("red", "white")):
+        tables = (public_data.wine(colour).drop_duplicates().to_numpy() for colour in (a, b))
+        yield f"wine, {a} to {b}", *((table[:, :-1], table[:, -1] >= 6) for table in tables)
+    birds = public_data.penguins().dropna()
+    rows, labels = birds.iloc[:, 2:6].to_numpy(), (birds.sex == "male").to_numpy()
+    on_biscoe = (birds.island == "Biscoe").to_numpy()
+    yield "penguins, Biscoe to the rest", *((rows[s], labels[s]) for s in (on_biscoe, ~on_biscoe))
+    images, digits = load_digits(return_X_y=True)
+    splits = {
+        "digits, heavy to light ink": images.sum(axis=1) > np.quantile(images.sum(axis=1), 1 / 3),
+        "digits, early to late writers": np.arange(len(images)) < 1200,
+    }
+    for name, first in splits.items():
+        yield name, *((images[s], digits[s] > 4) for s in (first, ~first))
+
+
+def good_models(rows: np.ndarray, labels: np.ndarray) -> list[Any]:
+    models = [
+        *(SVC(C=c) for c in (1, 10)),
+        *(LogisticRegression(C=c, max_iter=2000) for c in (0.01, 1)),
+        *(KNeighborsClassifier(k) for k in (3, 15)),
+        RandomForestClassifier(random_state=0),
+        ExtraTreesClassifier(random_state=0),
+    ]
+    return [make_pipeline(StandardScaler(), model).fit(rows, labels) for model in models]
+
+
+def row(name: str, source: Labelled, target: Labelled) -> list[str]:
+    rng = np.random.default_rng(0)
+    training, held = np.array_split(rng.permutation(len(source[0])), 2)
+    models = good_models(source[0][training], source[1][training])
+    model, x, labels, (y, truth) = models[0], source[0][held], source[1][held], target
+    known = rng.choice(len(y), 100, replace=False)
+
+    def bound(**options: Any) -> sg.ErrorBound:
+        return sg.target_error_bound(model, x, labels, y, **options)
+
+    def best_case(joint_error: float, **options: Any) -> float:
+        return bound(**options).observable + joint_error
+
+    def least_stump_error(seen: np.ndarray) -> float:
+        """The joint error, from every target label: the least that one could rightly assume."""
+        weights = np.repeat([1 / len(x), 1 / len(y)], [len(x), len(y)])
+        classes, least = np.r_[labels, truth], 1.0
+        for column in seen.T:
+            by_value = np.bincount(
+                np.unique(column, return_inverse=True)[1], weights * (1 - 2 * classes)
+            )
+            errors = weights @ classes + by_value.cumsum()
+            least = min(least, errors.min(), 2 - errors.max())
+        return least
+
+    pooled, score = np.vstack([x, y]), model.decision_function
+    of_stumps, of_scores = least_stump_error(pooled), least_stump_error(score(pooled)[:, None])
+    of_models = min(2 - h.score(x, labels) - h.score(y, truth) for h in models)
+    measured = bound(hypotheses=models, labeled_target=(y[known], truth[known]))
+    values = [
+        1 - model.score(y, truth),
+        best_case(of_stumps, hypotheses="stumps", method="ben-david"),
+        best_case(of_stumps, hypotheses="stumps"),
+        best_case(of_scores, hypotheses="stumps", representation=score),
+        best_case(of_models, hypotheses=models),
+        measured.value,
+        measured.direct,
+        sg.estimate_target_error(model, x, labels, y).value,
+        sg.estimate_target_error(model, x, labels, y, method="critic", rng=0).value,
+    ]
+    return [name, *(f"{value:.2f}" for value in values)]
+
+
+if __name__ == "__main__":
+    if not public_data.ROOT.exists():
+        raise SystemExit(public_data.ABSENT)
+    header = [
+        "shift", "true error", "published, stumps", "ours, stumps", "stumps on the score",
+        "8 models", "8 models, 100 labels", "direct, 100 labels", "confidence", "critic",
+    ]  # fmt: skip
+    print_table("Target error of an RBF SVM", header, (row(*shift) for shift in shifts()))

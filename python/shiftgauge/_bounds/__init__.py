@@ -1,0 +1,1 @@
+"""What a shift can cost a model: certificates, and estimates."""

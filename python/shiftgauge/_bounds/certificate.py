@@ -1,0 +1,96 @@
+"""A bound on a model's target error, as the user reads it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from shiftgauge import _arguments
+from shiftgauge._result import Result, paragraphs, table
+
+_MEANINGS = {
+    "source_error": "its error on the source rows",
+    "source_slack": "for having only a sample of those",
+    "divergence": "what the shift can add",
+    "divergence_slack": "for having only samples of the two domains",
+    "joint_error": "the joint error: the best hypothesis's source error plus its target error",
+}
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ErrorBound(Result):
+    """What `target_error_bound` returns. It prints in plain words.
+
+    `value`, `joint_error_floor` and `direct` each hold with probability 1 - `delta` on their own.
+    """
+
+    value: float | None
+    """The bound, which may exceed 1; None if the joint error was neither stated nor measured."""
+    observable: float
+    """All but the joint error. It is not itself a bound."""
+    terms: dict[str, float]
+    """They sum to `value`, or else to `observable`."""
+    joint_error_floor: float
+    """The joint error is at least this, since no hypothesis does better on the source."""
+    direct: float | None
+    """From labelled target rows, the Clopper-Pearson limit on the model's own error."""
+    vacuous: bool
+    """Whether `value`, or else `observable` plus the floor, is no better than guessing."""
+    guessing_error: float
+    """That of a uniform guess among the classes."""
+    assumptions: tuple[str, ...]
+    method: str
+    delta: float
+
+    def break_even(self, tolerated_error: float) -> float:
+        """The largest joint error under which the target error is certified to be tolerable.
+
+        No assumption can certify it if this is below `joint_error_floor`.
+        """
+        return _arguments.share("tolerated_error", tolerated_error) - self.observable
+
+    def __str__(self) -> str:
+        sure = f"With {100 * (1 - self.delta):g}% confidence"
+        if self.value is None:
+            verdict = (
+                f"Nothing is certified yet. {sure} the target error is at most "
+                f"{self.observable:.1%} plus the joint error, which cannot be known without target "
+                f"labels. It is at least {self.joint_error_floor:.1%}. Pass labeled_target to "
+                "measure it, or joint_error to assume it."
+            )
+        else:
+            verdict = f"{sure} the target error is at most {self.value:.1%}."
+        remarks = []
+        if self.vacuous:
+            remarks.append(
+                f"This bound is vacuous: guessing errs on only {self.guessing_error:.1%} of rows. "
+                "It says nothing, for or against the model."
+            )
+        if self.direct is not None:
+            remarks.append(
+                f"The labelled target rows alone certify an error of at most {self.direct:.1%}, "
+                "with no hypothesis class."
+            )
+        rows = [[f"{value:>7.1%}", _MEANINGS[name]] for name, value in self.terms.items()]
+        parts = (
+            paragraphs(verdict, *remarks),
+            table(rows[0], rows[1:]),
+            paragraphs("It assumes that:", *(f"- {assumption}" for assumption in self.assumptions)),
+        )
+        return "\n\n".join(parts)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class FittedHypothesis(Result):
+    """What `fit_hypothesis` returns. It also unpacks as ``hypothesis, bound``."""
+
+    hypothesis: Any
+    """A `Stump` or a `Member`."""
+    bound: ErrorBound
+
+    def __iter__(self) -> Iterator[Any]:
+        return iter((self.hypothesis, self.bound))
+
+    def __str__(self) -> str:
+        return f"The best hypothesis on the source is {self.hypothesis}.\n{self.bound}"

@@ -1,0 +1,155 @@
+"""Estimates of the target error that need no target labels, and promise nothing."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import entr, expit, log_softmax
+
+from shiftgauge import _arguments, _engine
+from shiftgauge._divergence import domains, folds
+from shiftgauge._divergence.domains import Classes, Domain
+from shiftgauge._result import Result, paragraphs
+from shiftgauge._types import Data, Doubles, Flags, Indices, Seed
+
+_PENALTY = 1e-3  # on the critic's squared weights, for standardised columns
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ErrorEstimate(Result):
+    """What `estimate_target_error` returns."""
+
+    value: float
+    source_error: float
+    method: str
+
+    def __float__(self) -> float:
+        return self.value
+
+    def __str__(self) -> str:
+        return paragraphs(
+            f"Estimated target error: {self.value:.1%}, against {self.source_error:.1%} on the "
+            "source. This is an estimate and not a bound: the truth can be far higher, above all "
+            "if the meaning of the labels has changed."
+        )
+
+
+def estimate_target_error(
+    model: Any,
+    source: Data,
+    source_labels: Data,
+    target: Data,
+    *,
+    method: Literal["confidence", "critic"] = "confidence",
+    representation: Any = None,
+    rng: Seed = None,
+) -> ErrorEstimate:
+    """Estimate a classifier's target error with no target labels. It is a proxy, not a bound.
+
+    Parameters
+    ----------
+    model, source, source_labels, target
+        As in `target_error_bound`.
+    method : {"confidence", "critic"}
+        ``"confidence"`` is average thresholded confidence (Garg et al., 2022): the share of target
+        rows that are less confident than the threshold that gives the source error on the source.
+        It needs ``predict_proba`` or ``decision_function``, and tends to be too low.
+        ``"critic"`` (Rosenfeld and Garg, 2023) adds to the source error the held-out rise in
+        disagreement with a linear critic, trained to agree with the model on the source and
+        disagree on the target. It tends to be too high.
+    representation : callable or fitted transformer, optional
+        What the critic sees, such as the model's last layer or its logits; by default the rows.
+    rng : optional
+        Whatever `numpy.random.default_rng` takes; for the critic's folds.
+
+    Examples
+    --------
+    >>> from sklearn.linear_model import LogisticRegression
+    >>> model = LogisticRegression().fit([[-1], [1]], [0, 1])
+    >>> sg.estimate_target_error(model, [-3, -2, 1, 2], [0, 0, 0, 1], [-1, 0, 0.5, 3]).value
+    0.75
+    """
+    _arguments.choice("method", method, ("confidence", "critic"))
+    if representation is not None and method != "critic":
+        raise ValueError('representation is for method="critic"')
+    first = Domain("source", source, representation)
+    second = Domain("target", target, representation, first)
+    classes = Classes()
+    labels = classes.of_labels("source_labels", source_labels, first)
+    on_source = classes.of_model("model", model, first.rows, first)
+    errors = int(np.count_nonzero(on_source != labels))
+    if method == "confidence":
+        value = _below_threshold(_confidence(model, first), _confidence(model, second), errors)
+    else:
+        predicted = np.r_[on_source, classes.of_model("model", model, second.rows, second)]
+        rise = _critics_rise(first, second, predicted, np.random.default_rng(rng))
+        value = min(errors / first.size + max(rise, 0.0), 1.0)
+    return ErrorEstimate(value=value, source_error=errors / first.size, method=method)
+
+
+def _confidence(model: Any, domain: Domain) -> Doubles:
+    """Negative entropy, or else the lead of the top score."""
+    method = next((m for m in ("predict_proba", "decision_function") if hasattr(model, m)), None)
+    if method is None:
+        raise TypeError(
+            'method="confidence" needs a model with predict_proba or decision_function; '
+            'for one that gives only classes, use method="critic"'
+        )
+    name, output = f"the model's {method} on {domain.name}", getattr(model, method)(domain.rows)
+    scores = _engine.as_sample(name, output).on_host().astype(np.float64)
+    if scores.shape[1] == 1:
+        scores = np.c_[scores, (method == "predict_proba") - scores]
+    scores.sort(axis=1)
+    lead: Doubles = scores[:, -1] - scores[:, -2]
+    return -entr(scores.clip(0)).sum(axis=1) if method == "predict_proba" else lead
+
+
+def _below_threshold(source: Doubles, target: Doubles, errors: int) -> float:
+    """Rows that tie with the threshold count in the part that makes the source come out right."""
+    threshold = np.sort(source)[min(errors, len(source) - 1)]
+    part = (errors - np.sum(source < threshold)) / np.sum(source == threshold)
+    return float(np.mean(target < threshold) + part * np.mean(target == threshold))
+
+
+def _critics_rise(
+    source: Domain, target: Domain, predicted: Indices, rng: np.random.Generator
+) -> float:
+    """Each half trains a critic that is scored on the other."""
+    from sklearn.preprocessing import StandardScaler
+
+    rows = domains.features_of([source, target]).pooled().astype(np.float64)
+    rows = StandardScaler(with_mean=not domains.is_sparse(rows)).fit_transform(rows)
+    held_out, in_source, _ = folds.halves(source.size, target.size, None, None, rng)
+    differs, classes = np.zeros(len(predicted), bool), max(2, int(predicted.max()) + 1)
+    for half in (held_out, ~held_out):
+        weights = _critic(rows[~half], predicted[~half], in_source[~half], classes)
+        differs[half] = (rows[half] @ weights[1:] + weights[0]).argmax(axis=1) != predicted[half]
+    return float(differs[~in_source].mean() - differs[in_source].mean())
+
+
+def _critic(rows: Data, predicted: Indices, in_source: Flags, classes: int) -> Doubles:
+    """Intercepts and then weights, as [1 + column, class].
+
+    The loss is convex: cross-entropy with the model's class on the source, and on the target the
+    softplus of that class's logit less the mean of the others.
+    """
+    chosen = np.eye(classes)[predicted]
+    lead = (classes * chosen - 1) / (classes - 1)
+    shares = np.where(in_source, 1 / in_source.sum(), 1 / (~in_source).sum())
+
+    def loss(flat: Doubles) -> tuple[float, Doubles]:
+        weights = flat.reshape(-1, classes)
+        logits = rows @ weights[1:] + weights[0]
+        logs, margin = log_softmax(logits, axis=1), (logits * lead).sum(axis=1)
+        losses = np.where(in_source, -(logs * chosen).sum(axis=1), np.logaddexp(0, margin))
+        slopes = np.where(in_source[:, None], np.exp(logs) - chosen, expit(margin)[:, None] * lead)
+        slopes *= shares[:, None]
+        gradient = np.vstack([slopes.sum(axis=0), rows.T @ slopes]).ravel()
+        return shares @ losses + _PENALTY * flat @ flat / 2, gradient + _PENALTY * flat
+
+    start = np.zeros((rows.shape[1] + 1) * classes)
+    found: Doubles = minimize(loss, start, jac=True, method="L-BFGS-B", options={"maxiter": 300}).x
+    return found.reshape(-1, classes)

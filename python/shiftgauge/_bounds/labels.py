@@ -1,0 +1,52 @@
+"""How many target labels a direct bound takes."""
+
+from __future__ import annotations
+
+import bisect
+import math
+from collections.abc import Callable
+
+from shiftgauge import _arguments, _slack
+
+_MOST_LABELS = 10**12
+
+
+def labels_needed(expected_error: float, tolerated_error: float, *, delta: float = 0.05) -> int:
+    """The fewest labelled target rows whose Clopper-Pearson limit is within the tolerated error.
+
+    It supposes that the model errs on its expected share of them, rounded up. A sample is worse
+    than that about half the time, so leave some margin in `expected_error`.
+
+    Examples
+    --------
+    >>> sg.labels_needed(0, 0.05), sg.labels_needed(0.05, 0.1)
+    (59, 116)
+    """
+    expected = _arguments.share("expected_error", expected_error)
+    tolerated = _arguments.probability("tolerated_error", tolerated_error)
+    delta = _arguments.probability("delta", delta)
+    if expected >= tolerated:
+        raise ValueError(
+            f"expected_error, {expected:g}, must be below tolerated_error, {tolerated:g}: "
+            "no number of labels certifies less than the true error"
+        )
+
+    def fewest(errors: Callable[[int], float], start: int) -> int:
+        sizes = range(start, _MOST_LABELS)
+        place = bisect.bisect(
+            sizes, False, key=lambda n: _slack.upper_share(errors(n), n, delta) <= tolerated
+        )
+        if place == len(sizes):
+            raise ValueError(
+                "tolerated_error is so close to expected_error that it takes over 1e12 labels"
+            )
+        return sizes[place]
+
+    # Whole errors make the limit jagged, so go on from the answer for fractional ones.
+    size = fewest(lambda n: expected * n, 1)
+    while True:
+        errors = math.ceil(round(expected * size, 9))
+        enough = fewest(lambda _, errors=errors: errors, size)  # type: ignore[misc]
+        if enough == size:
+            return size
+        size = enough

@@ -1,0 +1,220 @@
+"""Bounds on the target error, from data. docs/theory.md has the proofs."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+
+from shiftgauge import _arguments, _slack, bounds
+from shiftgauge._bounds.certificate import ErrorBound, FittedHypothesis
+from shiftgauge._divergence.domains import Domain
+from shiftgauge._divergence.exact import family_of
+from shiftgauge._divergence.family import Family
+from shiftgauge._types import Data
+
+_Method = Literal["disparity", "h-delta-h", "ben-david"]
+
+
+def target_error_bound(
+    model: Any,
+    source: Data,
+    source_labels: Data,
+    target: Data,
+    *,
+    hypotheses: Any,
+    representation: Any = None,
+    joint_error: float | None = None,
+    labeled_target: tuple[Data, Data] | None = None,
+    method: _Method = "disparity",
+    delta: float = 0.05,
+) -> ErrorBound:
+    """Bound a classifier's error on a target domain: source error + divergence + joint error.
+
+    The joint error is the least sum of source and target error of any hypothesis. It cannot be
+    known without target labels, so it has no default.
+
+    Parameters
+    ----------
+    model : fitted classifier or callable
+        Trained on other rows than these. It need not be one of the hypotheses.
+    source, target : array_like, DataFrame or sparse matrix
+    source_labels : array_like
+        Hard classes: numbers or text.
+    hypotheses, representation
+        As in `h_divergence`; fitted on other rows too. Stumps allow two classes, a list any number.
+    joint_error : float, optional
+        An upper limit that you assume.
+    labeled_target : (rows, labels), optional
+        A random sample of the target. It gives `direct`, and the joint error unless that is stated.
+    method : {"disparity", "h-delta-h", "ben-david"}
+        The first is the tightest. The second takes half of d_HdH as the divergence. The third is
+        Ben-David et al.'s Theorem 1, whose slack is far larger.
+    delta : float
+        The chance that the bound fails, split evenly over its random terms.
+
+    Examples
+    --------
+    >>> x = [i % 100 for i in range(2000)]
+    >>> labels, shifted = [value > 50 for value in x], [value + 5 for value in x]
+    >>> bound = sg.target_error_bound(
+    ...     lambda rows: rows[:, 0] > 50, x, labels, shifted, hypotheses="stumps", joint_error=0.01
+    ... )
+    >>> round(bound.value, 3)
+    0.105
+    """
+    case = _Case(
+        source, source_labels, target, hypotheses, representation, joint_error, labeled_target,
+        method, delta,
+    )  # fmt: skip
+    family, m = case.family, case.family.source.size
+    predictions = family.predictions("model", model)
+    errors = int(np.count_nonzero(predictions[family.source] != case.labels[family.source]))
+    divergence = family.disparity(predictions)[0]
+    if method != "disparity":  # d_HdH alone would not cover a model outside the class
+        divergence = max(divergence, family.pair_gap()[0])
+    if method == "ben-david":
+        slack = bounds.divergence_slack(2 * family.vc_dim(), case.fewer, case.share)
+    else:
+        slack = _slack.hoeffding(family.nu, case.share)
+    source_slack = _slack.upper_share(errors, m, case.share) - errors / m
+    return case.bound(model, "the model", errors / m, source_slack, divergence, slack)
+
+
+def fit_hypothesis(
+    source: Data,
+    source_labels: Data,
+    target: Data,
+    *,
+    hypotheses: Any,
+    representation: Any = None,
+    joint_error: float | None = None,
+    labeled_target: tuple[Data, Data] | None = None,
+    method: _Method = "disparity",
+    delta: float = 0.05,
+) -> FittedHypothesis:
+    """Pick the hypothesis with the least source error, and bound its target error.
+
+    The bound pays for having chosen on these same rows. The parameters are those of
+    `target_error_bound`; ``"ben-david"`` is the corrected Theorem 2.
+
+    Examples
+    --------
+    >>> x = [i % 100 for i in range(2000)]
+    >>> labels = ["high" if value > 50 else "low" for value in x]
+    >>> sg.fit_hypothesis(x, labels, x, hypotheses="stumps").hypothesis
+    'low' if x[0] <= 50 else 'high'
+    """
+    case = _Case(
+        source, source_labels, target, hypotheses, representation, joint_error, labeled_target,
+        method, delta,
+    )  # fmt: skip
+    family, share = case.family, case.share
+    on_source = {family.source: case.labels[family.source]}
+    error, best = family.least_error(on_source)
+    if method == "ben-david":
+        source_slack = bounds.source_slack(family.vc_dim(), family.source.size, 2 * share)
+        slack = bounds.divergence_slack(2 * family.vc_dim(), case.fewer, share)
+    else:
+        source_slack = family.error_limit(on_source, share) - error
+        chosen = method == "disparity"  # d_HdH covers every member anyway
+        slack = family.choice_slack(share) if chosen else _slack.hoeffding(family.nu, share)
+    if method == "disparity":
+        divergence = family.disparity(family.predictions("the hypothesis", best))[0]
+    else:
+        divergence = family.pair_gap()[0]
+    bound = case.bound(best, None, error, source_slack, divergence, slack)
+    return FittedHypothesis(hypothesis=best, bound=bound)
+
+
+class _Case:
+    """The checked arguments, and all of a bound that does not depend on how the model was found."""
+
+    def __init__(
+        self,
+        source: Data,
+        source_labels: Data,
+        target: Data,
+        hypotheses: Any,
+        representation: Any,
+        joint_error: float | None,
+        labeled_target: tuple[Data, Data] | None,
+        method: str,
+        delta: float,
+    ) -> None:
+        self.method = _arguments.choice("method", method, ("disparity", "h-delta-h", "ben-david"))
+        self.delta = _arguments.probability("delta", delta)
+        self.stated = (
+            None if joint_error is None else _arguments.share("joint_error", joint_error, 2)
+        )
+        self.family: Family = family_of(hypotheses, source, target, representation)
+        first, classes = self.family.source, self.family.classes
+        self.labels = {first: classes.of_labels("source_labels", source_labels, first)}
+        self.labelled = None
+        if labeled_target is not None:
+            if not isinstance(labeled_target, (tuple, list)) or len(labeled_target) != 2:
+                raise TypeError("labeled_target must be a pair (rows, labels)")
+            rows, labels = labeled_target
+            self.labelled = Domain("labeled_target[0]", rows, representation, first)
+            self.labels[self.labelled] = classes.of_labels(
+                "labeled_target[1]", labels, self.labelled
+            )
+        self.fewer = min(first.size, self.family.target.size)
+        self.share = self.delta / (3 if self.labelled and self.stated is None else 2)
+
+    def bound(self, model: Any, trained: str | None, *values: float) -> ErrorBound:
+        family, source = self.family, self.family.source
+        names = "source_error", "source_slack", "divergence", "divergence_slack"
+        terms = dict(zip(names, values, strict=True))
+        observable = sum(terms.values())
+        least = family.least_error({source: self.labels[source]})[0]
+        floor = _slack.lower_share(round(least * source.size), source.size, self.delta)
+
+        direct = None
+        if rows := self.labelled:
+            predicted = family.classes.of_model("model", model, rows.rows, rows)
+            errors = int(np.count_nonzero(predicted != self.labels[rows]))
+            direct = _slack.upper_share(errors, rows.size, self.delta)
+
+        fixed = [
+            trained,
+            "the hypotheses",
+            family.representation is not None and "the representation",
+        ]
+        assumptions = [
+            "the rows are drawn independently from each domain",
+            f"none of these rows helped to fit or choose {' or '.join(str(f) for f in fixed if f)}",
+        ]
+        if self.stated is not None:
+            self._check_stated(self.stated, floor)
+            terms["joint_error"] = self.stated
+            assumptions.append(f"the joint error is at most {self.stated:.1%}, as you stated")
+        elif self.labelled:
+            terms["joint_error"] = family.error_limit(self.labels, self.share)
+        if self.labelled:
+            assumptions.append("the labelled target rows are a random sample of the target")
+
+        value = sum(terms.values()) if "joint_error" in terms else None
+        guessing = 1 - 1 / max(2, len(family.classes.values))
+        return ErrorBound(
+            value=value,
+            observable=observable,
+            terms=terms,
+            joint_error_floor=floor,
+            direct=direct,
+            vacuous=(observable + floor if value is None else value) >= guessing,
+            guessing_error=guessing,
+            assumptions=tuple(assumptions),
+            method=self.method,
+            delta=self.delta,
+        )
+
+    def _check_stated(self, stated: float, floor: float) -> None:
+        if self.labelled:
+            slack = _slack.hoeffding(sum(1 / domain.size for domain in self.labels), self.delta)
+            floor = max(floor, self.family.least_error(self.labels)[0] - slack)
+        if stated < floor:
+            _arguments.warn(
+                f"joint_error={stated:g} is below {floor:.3g}, the floor that the labels show for "
+                "these hypotheses, so the bound rests on a false assumption"
+            )

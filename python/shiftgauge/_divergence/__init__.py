@@ -1,0 +1,1 @@
+"""How far apart two domains are, as a class of classifiers sees them."""

@@ -1,0 +1,171 @@
+"""Divergences whose supremum over the class is found exactly."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from shiftgauge import _arguments, _slack
+from shiftgauge._divergence.family import Family
+from shiftgauge._divergence.finite import Finite
+from shiftgauge._divergence.stumps import Stumps
+from shiftgauge._result import Result, paragraphs
+from shiftgauge._types import Data
+
+
+def family_of(hypotheses: Any, source: Data, target: Data, representation: Any) -> Family:
+    if isinstance(hypotheses, str) and hypotheses == "stumps":
+        return Stumps(source, target, representation)
+    one = isinstance(hypotheses, (str, Mapping)) or hasattr(hypotheses, "predict")
+    if one or not isinstance(hypotheses, Iterable):
+        raise (ValueError if isinstance(hypotheses, str) else TypeError)(
+            'hypotheses must be "stumps" or a list of fitted classifiers or callables, '
+            f"not {hypotheses!r:.80}"
+        )
+    if not (models := list(hypotheses)):
+        raise ValueError('hypotheses is empty; give at least one classifier, or "stumps"')
+    return Finite(models, source, target, representation)
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Divergence(Result):
+    """What `h_divergence`, `h_delta_h_divergence` and `disparity_discrepancy` return."""
+
+    name: str
+    value: float
+    """Exact for these samples, and on average above the population value."""
+    low: float
+    high: float
+    """The population value lies between the two with probability `confidence`, at any size."""
+    confidence: float
+    hypothesis: Any
+    """The `Stump` or `Member` that attains `value`; a pair of them for d_HdH."""
+
+    def __str__(self) -> str:
+        pair = isinstance(self.hypothesis, tuple)
+        where = (
+            "where {} and {} disagree".format(*self.hypothesis) if pair else f"by {self.hypothesis}"
+        )
+        return paragraphs(
+            f"{self.name}: {self.value:.4g}, exact for these samples, and attained {where}.",
+            f"With {100 * self.confidence:g}% confidence the population value is between "
+            f"{self.low:.3g} and {self.high:.3g}.",
+        )
+
+
+def _limited(
+    name: str, family: Family, found: tuple[float, Any], below: float, confidence: float
+) -> Divergence:
+    gap, hypothesis = found
+    above = _slack.hoeffding(family.nu, (1 - confidence) / 2)
+    return Divergence(
+        name=name,
+        value=2 * gap,
+        low=2 * max(gap - below, 0.0),
+        high=2 * min(gap + above, 1.0),
+        confidence=confidence,
+        hypothesis=hypothesis,
+    )
+
+
+def h_divergence(
+    source: Data,
+    target: Data,
+    *,
+    hypotheses: Any = "stumps",
+    representation: Any = None,
+    confidence: float = 0.95,
+) -> Divergence:
+    """d_H: twice the largest gap between the shares of the two domains that a hypothesis accepts.
+
+    It lies in [0, 2]. For stumps it is twice the largest Kolmogorov-Smirnov statistic of a column.
+
+    Parameters
+    ----------
+    source, target : array_like, DataFrame or sparse matrix
+        Independent rows.
+    hypotheses : "stumps" or list
+        A list holds fitted classifiers, or callables from rows to hard classes.
+    representation : callable or fitted transformer, optional
+        The hypotheses see its output.
+    confidence : float
+        Of the limits. They hold only if the hypotheses and the representation were fitted on other
+        rows than these.
+
+    Examples
+    --------
+    >>> found = sg.h_divergence([1, 2, 3, 4], [3, 4, 5, 6])
+    >>> found.value, found.hypothesis
+    (1.0, x[0] <= 2)
+    """
+    confidence = _arguments.probability("confidence", confidence)
+    family = family_of(hypotheses, source, target, representation)
+    below = family.gap_slack((1 - confidence) / 2)
+    return _limited("H-divergence", family, family.gap(), below, confidence)
+
+
+def h_delta_h_divergence(
+    source: Data,
+    target: Data,
+    *,
+    hypotheses: Any = "stumps",
+    representation: Any = None,
+    confidence: float = 0.95,
+) -> Divergence:
+    """d_HdH: twice the largest gap between how often two hypotheses disagree on the two domains.
+
+    It lies in [0, 2], and half of it bounds what the shift can cost a member of the class. The time
+    grows with the square of the number of columns, or of models. A finite class may predict any
+    number of classes. The parameters are those of `h_divergence`.
+
+    Examples
+    --------
+    >>> source, target = [[0, 0], [1, 1]], [[0, 1], [1, 0]]
+    >>> sg.h_divergence(source, target).value, sg.h_delta_h_divergence(source, target).value
+    (0.0, 2.0)
+    """
+    confidence = _arguments.probability("confidence", confidence)
+    family = family_of(hypotheses, source, target, representation)
+    below = family.pair_gap_slack((1 - confidence) / 2)
+    return _limited("H-delta-H divergence", family, family.pair_gap(), below, confidence)
+
+
+def disparity_discrepancy(
+    model: Any,
+    source: Data,
+    target: Data,
+    *,
+    hypotheses: Any = "stumps",
+    representation: Any = None,
+    confidence: float = 0.95,
+) -> Divergence:
+    """The most that a hypothesis's disagreement with the model rises from source to target.
+
+    It has no factor 2, and is at most 1. It can be negative for a finite class that does not hold
+    the model.
+
+    Parameters
+    ----------
+    model : fitted classifier or callable
+        Trained on other rows than these. It sees the raw rows, and returns hard classes.
+    source, target, hypotheses, representation, confidence
+        As in `h_divergence`.
+
+    Examples
+    --------
+    >>> found = sg.disparity_discrepancy(lambda x: x[:, 0] > 0, [[0, 0], [1, 1]], [[0, 1], [1, 0]])
+    >>> found.value, found.hypothesis
+    (1.0, False if x[1] <= 0 else True)
+    """
+    confidence = _arguments.probability("confidence", confidence)
+    family, delta = family_of(hypotheses, source, target, representation), (1 - confidence) / 2
+    value, hypothesis = family.disparity(family.predictions("model", model))
+    return Divergence(
+        name="Disparity discrepancy",
+        value=value,
+        low=max(value - family.choice_slack(delta), family.least_disparity(model)),
+        high=min(value + _slack.hoeffding(family.nu, delta), 1.0),
+        confidence=confidence,
+        hypothesis=hypothesis,
+    )

@@ -1,0 +1,57 @@
+"""A random half of each domain to hold out."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftgauge import _labels
+from shiftgauge._types import Data, Flags, Indices
+
+
+class Halves(NamedTuple):
+    """Each has an entry for each pooled row."""
+
+    held_out: Flags
+    in_source: Flags
+    groups: Indices
+
+    def nu(self) -> float:
+        """The sum over held-out groups of the squared range of their share in a gap of means."""
+        shares = sum(
+            np.bincount(self.groups, rows) / np.count_nonzero(rows)
+            for rows in (self.held_out & self.in_source, self.held_out & ~self.in_source)
+        )
+        return float(np.square(shares).sum())
+
+
+def halves(
+    m: int, n: int, source_groups: Data, target_groups: Data, rng: np.random.Generator
+) -> Halves:
+    """Drawn without looking at the rows. A label that both domains use is one group."""
+    levels: _labels.Levels = {}
+    numbers: list[Indices] = []
+    for name, given, size in (("source", source_groups, m), ("target", target_groups, n)):
+        if given is None:  # past any number that a label can get
+            numbers.append(np.arange(size) + (len(numbers) + 1) * (m + n))
+        else:
+            labels = _labels.one_per_row(f"{name}_groups", given, name, size)
+            numbers.append(_labels.encode(f"{name}_groups", labels, levels))
+    groups = np.unique(np.concatenate(numbers), return_inverse=True)[1]
+    of_source, of_target = (
+        np.bincount(part, minlength=groups.max() + 1) > 0 for part in np.split(groups, [m])
+    )
+    for name, present in (("source", of_source), ("target", of_target)):
+        if present.sum() < 2:
+            raise ValueError(
+                f"holding out needs at least 2 rows, or groups, in {name}, which has 1"
+            )
+
+    # Shared groups get the odd one, and the others do not, so both halves see both domains.
+    held = np.zeros(len(of_source), bool)
+    shared = of_source & of_target
+    for kind, odd in ((shared, 1), (of_source & ~shared, 0), (of_target & ~shared, 0)):
+        members = rng.permutation(np.flatnonzero(kind))
+        held[members[: (len(members) + odd) // 2]] = True
+    return Halves(held[groups], np.arange(m + n) < m, groups)

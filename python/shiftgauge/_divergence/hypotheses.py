@@ -1,0 +1,85 @@
+"""The members of a hypothesis class, as users get them back."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from shiftgauge import _engine
+from shiftgauge._divergence import domains
+from shiftgauge._result import printable
+from shiftgauge._types import Data
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Stump:
+    """A threshold on one column. It prints as a rule, and is called on rows like a classifier.
+
+    It applies the representation that it was found under, so it takes the original rows.
+    """
+
+    column: int
+    name: Hashable | None
+    threshold: float
+    """A value that occurs in the data, or infinity for the rule that always holds."""
+    classes: tuple[Any, Any] = (True, False)
+    """What it predicts at or below the threshold, and above it."""
+    representation: Any = None
+
+    def __call__(self, rows: Data) -> Any:
+        seen = domains.represented("rows", domains.as_rows("rows", rows), self.representation)
+        names = _engine.column_names(seen)
+        if names and self.name is not None:
+            if self.name not in names:
+                raise ValueError(f"the rows have no column {self.name!r}")
+            column = seen[self.name]
+        elif self.column >= seen.shape[1]:
+            raise ValueError(f"the rule reads column {self.column}, which the rows do not have")
+        elif domains.is_sparse(seen):
+            column = seen.tocsc()[:, [self.column]].toarray()
+        else:
+            column = _engine.as_grid("rows", seen)[:, self.column]
+        values = _engine.as_sample("rows", column, [self.name or self.column]).on_host()[:, 0]
+        return np.where(values.astype(np.float64) <= self.threshold, *self.classes)
+
+    def predict(self, rows: Data) -> Any:
+        return self(rows)
+
+    def __repr__(self) -> str:
+        below, above = self.classes
+        plain = below is True and above is False
+        if self.threshold == math.inf:
+            return "always" if plain else f"always {below!r}"
+        name = f"x[{self.column}]" if self.name is None else printable(self.name)
+        single = np.float32(self.threshold if abs(self.threshold) < 1e38 else 0)
+        threshold = str(single) if float(single) == self.threshold else repr(self.threshold)
+        rule = f"{name} <= {threshold.removesuffix('.0')}"
+        return rule if plain else f"{below!r} if {rule} else {above!r}"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class Member:
+    """One model of a finite class, called on the original rows as a `Stump` is."""
+
+    index: int
+    model: Any
+    representation: Any = None
+
+    def __call__(self, rows: Data) -> Any:
+        seen = domains.represented("rows", domains.as_rows("rows", rows), self.representation)
+        predicted = domains.method_of("model", self.model, "predict")(seen)
+        return domains.as_classes("the model's output", predicted, "rows", domains.count_rows(seen))
+
+    def predict(self, rows: Data) -> Any:
+        return self(rows)
+
+    def __repr__(self) -> str:
+        name = getattr(self.model, "__name__", None) or " ".join(repr(self.model).split())
+        return f"hypotheses[{self.index}] ({printable(name):.80})"
+
+
+Hypothesis = Stump | Member

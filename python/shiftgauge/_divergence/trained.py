@@ -1,0 +1,188 @@
+"""Lower limits on divergences, from a classifier that is trained to tell the domains apart."""
+
+from __future__ import annotations
+
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.special import expit
+from sklearn.base import clone
+
+from shiftgauge import _arguments, _slack
+from shiftgauge._divergence import domains, folds
+from shiftgauge._divergence.discriminator import Discriminator
+from shiftgauge._divergence.domains import Domain
+from shiftgauge._result import Result, paragraphs
+from shiftgauge._types import Data, Seed
+
+_CLIP = 0.01  # of probabilities: it bounds the objective, and caps js at 0.683 in place of 0.693
+_CAVEAT = "A better classifier could find more: a small value does not show that they are close."
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ProxyDistance(Result):
+    """What `proxy_a_distance` returns."""
+
+    value: float
+    """2 (1 - 2 error), for the balanced error on held-out rows; at least 0."""
+    low: float
+    """With probability `confidence`, d_H is at least this for a class with that classifier."""
+    confidence: float
+
+    def __str__(self) -> str:
+        return paragraphs(
+            f"Proxy A-distance: {self.value:.3g} out of 2. It gives only a lower limit: with "
+            f"{100 * self.confidence:g}% confidence the divergence is at least {self.low:.3g}.",
+            _CAVEAT,
+        )
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class DiscriminatorDistance(Result):
+    """What `discriminator_distance` returns."""
+
+    objective: float
+    """The held-out mean of log D on the source plus that of log(1 - D) on the target."""
+    js: float
+    """(objective + log 4) / 2, at least 0: the Jensen-Shannon divergence in nats, from below."""
+    low: float
+    """With probability `confidence`, the Jensen-Shannon divergence is at least this."""
+    confidence: float
+
+    def __str__(self) -> str:
+        return paragraphs(
+            f"GAN objective: {self.objective:.3g}, or a Jensen-Shannon divergence of {self.js:.3g} "
+            f"out of 0.693 nats. It gives only a lower limit: with {100 * self.confidence:g}% "
+            f"confidence the divergence is at least {self.low:.3g}.",
+            _CAVEAT,
+        )
+
+
+class _Trial:
+    """A classifier of "is from the source", fitted on one half, and the other half's rows."""
+
+    def __init__(
+        self, source: Data, target: Data, classifier: Any, groups: tuple[Data, Data], rng: Seed
+    ) -> None:
+        if classifier is not None and not (
+            hasattr(classifier, "fit") and hasattr(classifier, "predict")
+        ):
+            raise TypeError(f"classifier must be a scikit-learn classifier, not {classifier!r:.80}")
+        first = Domain("source", source)
+        second = Domain("target", target, like=first)
+        rows, rng = domains.features_of([first, second]).pooled(), np.random.default_rng(rng)
+        self.halves = held_out, in_source, units = folds.halves(
+            first.size, second.size, *groups, rng
+        )
+
+        # Equal numbers from both domains, since not every classifier takes weights.
+        sides = [
+            rng.permutation(np.flatnonzero(~held_out & side)) for side in (in_source, ~in_source)
+        ]
+        count = min(*map(len, sides), Discriminator.MOST_ROWS if classifier is None else math.inf)
+        training = rng.permutation(np.concatenate([side[: int(count)] for side in sides]))
+        labels, seed = in_source[training].astype(int), int(rng.integers(2**31))
+        if classifier is None:
+            self.model: Any = Discriminator(rows[training], labels, units[training], seed)
+        else:
+            self.model = _seeded(clone(classifier), seed).fit(rows[training], labels)
+        self.source, self.target = rows[held_out & in_source], rows[held_out & ~in_source]
+
+
+def _seeded(model: Any, seed: int) -> Any:
+    unset = (name for name, value in model.get_params().items() if value is None)
+    return model.set_params(**{name: seed for name in unset if name.endswith("random_state")})
+
+
+def proxy_a_distance(
+    source: Data,
+    target: Data,
+    *,
+    classifier: Any = None,
+    confidence: float = 0.95,
+    source_groups: Data | None = None,
+    target_groups: Data | None = None,
+    rng: Seed = None,
+) -> ProxyDistance:
+    """How well a trained classifier tells the domains apart, from 0 to 2: a lower limit on d_H.
+
+    The classifier is trained on equally many rows of each domain, out of a random half, and scored
+    on the other half. The value may not stand in for a divergence in an upper bound.
+
+    Parameters
+    ----------
+    source, target : array_like, numeric DataFrame or sparse matrix
+    classifier : scikit-learn classifier, optional
+        It is cloned. The default blends linear models with randomised trees.
+    confidence : float
+    source_groups, target_groups : array_like, optional
+        A label for each row. Rows with the same label, in either domain, stay in the same half.
+    rng : optional
+        Whatever `numpy.random.default_rng` takes.
+
+    Examples
+    --------
+    >>> sg.proxy_a_distance(range(100), range(200, 300), rng=0).value
+    2.0
+    """
+    confidence = _arguments.probability("confidence", confidence)
+    trial = _Trial(source, target, classifier, (source_groups, target_groups), rng)
+    m, n = trial.source.shape[0], trial.target.shape[0]
+    a, b = (int(np.sum(trial.model.predict(rows) == 1)) for rows in (trial.source, trial.target))
+    delta = 1 - confidence
+    if source_groups is None and target_groups is None:
+        low = _slack.lower_share(a, m, delta / 2) - _slack.upper_share(b, n, delta / 2)
+    else:
+        low = a / m - b / n - _slack.hoeffding(trial.halves.nu(), delta)
+    return ProxyDistance(
+        value=2 * max(a / m - b / n, 0.0), low=2 * max(low, 0.0), confidence=confidence
+    )
+
+
+def discriminator_distance(
+    source: Data,
+    target: Data,
+    *,
+    classifier: Any = None,
+    confidence: float = 0.95,
+    source_groups: Data | None = None,
+    target_groups: Data | None = None,
+    rng: Seed = None,
+) -> DiscriminatorDistance:
+    """The GAN objective of a trained discriminator: a lower limit on the Jensen-Shannon divergence.
+
+    The parameters are those of `proxy_a_distance`. The classifier's probabilities, or else the
+    logistic function of its ``decision_function``, are clipped to [0.01, 0.99].
+
+    Examples
+    --------
+    >>> round(sg.discriminator_distance(range(1000), range(2000, 3000), rng=0).js, 2)
+    0.68
+    """
+    confidence = _arguments.probability("confidence", confidence)
+    scored = any(hasattr(classifier, method) for method in ("predict_proba", "decision_function"))
+    if classifier is not None and not scored:
+        raise TypeError(
+            f"classifier must have predict_proba or decision_function: {classifier!r:.80}"
+        )
+    trial = _Trial(source, target, classifier, (source_groups, target_groups), rng)
+
+    def from_source(rows: Data) -> Any:
+        if hasattr(trial.model, "predict_proba"):
+            chance = trial.model.predict_proba(rows)[:, 1]
+        else:
+            chance = expit(trial.model.decision_function(rows))
+        if np.isnan(chance).any():
+            raise ValueError("the classifier returned NaN as a probability; try another")
+        return np.clip(np.asarray(chance, np.float64), _CLIP, 1 - _CLIP)
+
+    objective = (
+        np.log(from_source(trial.source)).mean() + np.log1p(-from_source(trial.target)).mean()
+    )
+    js = float(objective + math.log(4)) / 2
+    slack = math.log(1 / _CLIP - 1) * _slack.hoeffding(trial.halves.nu(), 1 - confidence) / 2
+    return DiscriminatorDistance(
+        objective=float(objective), js=max(js, 0.0), low=max(js - slack, 0.0), confidence=confidence
+    )

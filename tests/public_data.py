@@ -1,0 +1,36 @@
+"""Public data sets, read from shared/data beside the checkout. docs/data.md credits them."""
+
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.io import loadmat
+
+ROOT = Path(__file__).resolve().parents[2] / "shared" / "data"
+ABSENT = f"the public data sets are not in {ROOT}"
+OFFICE = {"C": "Caltech10", "A": "amazon", "W": "webcam", "D": "dslr"}
+
+
+def office(letter):
+    """As Long et al. (2013) prepare it: rows that sum to 1, then z-scores within the domain."""
+    stored = loadmat(ROOT / "office_caltech10" / f"{OFFICE[letter]}_SURF_L10.mat")
+    rows = stored["fts"] / stored["fts"].sum(axis=1, keepdims=True)
+    return (rows - rows.mean(axis=0)) / rows.std(axis=0), stored["labels"].ravel()
+
+
+def digits(name):
+    """USPS or MNIST, with rows of length 1."""
+    stored, side = (
+        loadmat(ROOT / "usps_mnist" / "USPS_vs_MNIST.mat"),
+        {"USPS": "src", "MNIST": "tar"}[name],
+    )
+    rows = stored[f"X_{side}"].T
+    return rows / np.linalg.norm(rows, axis=1, keepdims=True), stored[f"Y_{side}"].ravel()
+
+
+def wine(colour):
+    return pd.read_csv(ROOT / "wine_quality" / f"winequality-{colour}.csv", sep=";")
+
+
+def penguins():
+    return pd.read_csv(ROOT / "penguins" / "penguins.csv")
