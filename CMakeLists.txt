@@ -61,6 +61,7 @@ add_library(shiftgauge STATIC
   cpp/divergence/chain.cpp
   cpp/divergence/disagreement.cpp
   cpp/divergence/resampled_gaps.cpp
+  cpp/kernel/gradient.cpp
   cpp/kernel/grid.cpp
   cpp/kernel/guard.cpp
   cpp/kernel/margins.cpp

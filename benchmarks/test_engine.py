@@ -55,3 +55,17 @@ def test_median_distance(benchmark):
 def test_pairwise_mmd2(benchmark):
     samples = np.split(normal_pair(2 * N, 1, 64)[0], 128)
     assert abs(benchmark(sg.pairwise_mmd2, samples, kernel=KERNEL)).max() < 0.1
+
+
+@pytest.mark.parametrize("kernel", [KERNEL, None], ids=["one", "default"])
+def test_mmd_test(benchmark, kernel):
+    assert benchmark(sg.mmd_test, *normal_pair(N, N, 64), kernel=kernel, rng=0).pvalue == 0.001
+
+
+def test_gradient(benchmark):
+    assert benchmark(sg.mmd2_gradient, *normal_pair(N, N, 64), kernel=KERNEL)[0].mean() < 0
+
+
+@pytest.mark.parametrize("function", [sg.h_divergence, sg.h_delta_h_divergence])
+def test_stumps(benchmark, function):
+    assert 0.05 < benchmark(function, *normal_pair(10 * N, 10 * N, 20)).value < 0.2

@@ -5,6 +5,9 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.io import loadmat
+from sklearn.neighbors import KNeighborsClassifier
+
+import shiftgauge as sg
 
 ROOT = Path(__file__).resolve().parents[2] / "shared" / "data"
 ABSENT = f"the public data sets are not in {ROOT}"
@@ -34,3 +37,24 @@ def wine(colour):
 
 def penguins():
     return pd.read_csv(ROOT / "penguins" / "penguins.csv")
+
+
+def long_table():
+    return pd.read_csv(ROOT / "long2013_accuracy.csv", index_col="task")
+
+
+def long_accuracy(task, method):
+    """Target accuracy in percent, under the protocol of Long et al. (2013)."""
+    names = task.split("->")
+    load, kernel, penalty = (
+        (office, sg.Linear(), 1) if names[0] in OFFICE else (digits, "primal", 0.1)
+    )
+    (x, labels), (y, truth) = map(load, names)
+    if method == "tca":
+        transformer = sg.TCA(
+            n_components=100, kernel=kernel, mu=penalty * (1 / len(x) + 1 / len(y))
+        )
+    else:
+        transformer = sg.JDA(n_components=100, kernel=kernel, mu=penalty)
+    model = sg.AdaptedClassifier(transformer, KNeighborsClassifier(1))
+    return 100 * model.fit(x, labels, X_target=y).score(y, truth)

@@ -3,6 +3,7 @@
 import itertools
 
 import numpy as np
+from scipy.linalg import eigh
 from scipy.spatial.distance import cdist, pdist
 
 import shiftgauge as sg
@@ -109,3 +110,42 @@ def stump_pair_gap(x, y):
         c = c.cumsum(axis=0).cumsum(axis=1)
         best = max(best, abs(c[:, -1:] + c[-1:] - 2 * c).max())
     return best / (m * n)
+
+
+def pair_weights(m, n, estimator):
+    """MMD^2 is the sum of these times the pooled Gram matrix."""
+    own = estimator == "unbiased"
+    weights = np.full((m + n, m + n), -1 / (m * n))
+    weights[:m, :m], weights[m:, m:] = 1 / (m * (m - own)), 1 / (n * (n - own))
+    return weights - own * np.diag(weights.diagonal())
+
+
+def mmd2_gradient(x, y, kernel, estimator="unbiased"):
+    """Each kernel's derivative is taken by a complex step."""
+    z, step = np.vstack([table(x), table(y)]), 1e-100
+    weights = 2 * pair_weights(len(x), len(y), estimator) / step
+    if isinstance(kernel, (sg.Linear, sg.Polynomial)):
+        k = z @ z.T + 1j * step
+        if isinstance(kernel, sg.Polynomial):
+            k = ((kernel.gamma or 1 / z.shape[1]) * k + kernel.coef0) ** kernel.degree
+        return np.split((weights * k.imag) @ z, [len(x)])
+    manhattan = getattr(kernel, "metric", None) == "manhattan"
+    r = cdist(z, z, "cityblock" if manhattan else "euclidean")
+    r[r == 0] = 1  # the difference is 0 anyway
+    if isinstance(kernel, sg.Energy):
+        k = -((r + 1j * step) ** kernel.exponent)
+    else:
+        k = np.mean([_radial(kernel, (r + 1j * step) / s) for s in np.atleast_1d(kernel.sigma)], 0)
+    pulls = weights * k.imag / (1 if manhattan else r)
+    shape = np.sign if manhattan else np.asarray
+    return np.split(
+        np.array([pull @ shape(row - z) for pull, row in zip(pulls, z, strict=True)]), [len(x)]
+    )
+
+
+def tca(features, m_matrix, mu, count):
+    """The largest eigenvalues of the pencil and their directions, by a dense generalised solve."""
+    centred = features - features.mean(axis=0)
+    penalty = features.T @ m_matrix @ features + mu * np.eye(features.shape[1])
+    values, vectors = eigh(centred.T @ centred, penalty)
+    return values[::-1][:count], vectors[:, ::-1][:, :count]

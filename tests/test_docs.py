@@ -28,6 +28,8 @@ def test_docstring(name):
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text()
+    if "import torch" in text:
+        pytest.importorskip("torch")
     exec(compile("\n".join(SNIPPET.findall(text)), page.name, "exec"), {})
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / target).exists()
@@ -35,6 +37,8 @@ def test_page(page, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
 def test_example(script, tmp_path):
+    if "import torch" in script.read_text():
+        pytest.importorskip("torch")
     done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout

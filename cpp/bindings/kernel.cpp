@@ -146,6 +146,23 @@ py::tuple call_margins(const py::tuple& runtime, const py::tuple& spec) {
   return py::make_tuple(rows, cols_or_diagonal);
 }
 
+py::list call_gradient(const py::tuple& runtime, const py::tuple& spec, Index split, double first,
+                       double across, double second, bool diagonal) {
+  const Context context = to_context(runtime);
+  const TypedJob job = to_job(spec);
+  require(job.symmetric(), "the job is not symmetric");
+  py::list arrays;
+  std::vector<double*> out;
+  for (const Factor& factor : job.factors) {
+    py::array_t<double> array({job.rows(), factor.rows.width()});
+    out.push_back(array.mutable_data());
+    arrays.append(array);
+  }
+  const PairWeights weights{split, first, across, second, diagonal};
+  job.run([&]<class T>(T) { gradient<T>(context, job, weights, out); });
+  return arrays;
+}
+
 py::array call_matmul(const py::tuple& runtime, const py::tuple& spec, const py::array& array) {
   const Context context = to_context(runtime);
   const TypedJob job = to_job(spec);
@@ -193,6 +210,7 @@ void bind_kernel(py::module_& module) {
   module.def("store_triangle", call_store_triangle);
   module.def("store_band", call_store_band);
   module.def("margins", call_margins);
+  module.def("gradient", call_gradient);
   module.def("matmul", call_matmul);
   module.def("segment_sums", call_segment_sums);
   module.def("order_by_label", call_order_by_label);
@@ -208,6 +226,8 @@ void bind_kernel(py::module_& module) {
     const auto values = to_span<double>(array);
     return without_gil([&] { return positive_quantile(values, share); });
   });
+  module.def("direction",
+             [](Index width) { return py::array_t<double>(width, direction(width).data()); });
   module.def("project", [](const py::tuple& runtime, py::handle array) {
     const Context context = to_context(runtime);
     const Matrix matrix = to_matrix(array);

@@ -109,6 +109,7 @@ class Driver {
   }
 
   const Ops<T>& ops() const { return ops_; }
+  const std::vector<PackedFactor<T>>& factors() const { return factors_; }
   Index block() const { return grid_.block(); }
 
   // For a reducer that writes each entry of its result once, and that the threads can share.

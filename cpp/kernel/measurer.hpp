@@ -28,6 +28,7 @@ class Measurer {
     const Block<T> strip{strip_.data(), block_, rows, cols};
     const bool on_diagonal = !factor_.cols && row == col;
     filled_ = {strip.data, strip.stride, rows, cols};
+    took_differences_ = packed_.direct();
     if (packed_.direct()) {
       ops_.differences(factor_.metric, packed_.rows().from(row).values,
                        packed_.cols().from(col).values, width_, 0, strip);
@@ -45,6 +46,16 @@ class Measurer {
 
   Block<const T> measures() const { return filled_; }
   const std::vector<Term>& terms() const { return factor_.terms; }
+
+  // Whether any of the strip was measured by direct differences. If so, these give the panels that
+  // start at its row and at its columns, with no centring.
+  bool took_differences() const { return took_differences_; }
+  const T* original_rows(Index row) {
+    return packed_.direct() ? packed_.rows().from(row).values : original_rows_->panel_at(row);
+  }
+  const T* original_cols(Index col) {
+    return packed_.direct() ? packed_.cols().from(col).values : original_cols_->panel_at(col);
+  }
 
  private:
   // Panels of the original rows, packed when first needed: centring has rounded the job's copy.
@@ -85,6 +96,7 @@ class Measurer {
   }
 
   void retake(Index row, Index col, Index j, Suspects suspects) {
+    took_differences_ = true;
     if (!original_rows_) {
       original_rows_.emplace(ops_, factor_.rows, 1);
       original_cols_.emplace(ops_, factor_.cols ? *factor_.cols : factor_.rows, suspects_.size());
@@ -101,6 +113,7 @@ class Measurer {
   Buffer<T> strip_;
   Block<const T> filled_{};
   std::vector<Suspects> suspects_;
+  bool took_differences_ = false;
   bool mostly_suspect_ = false;  // then the rest of the tile skips the inner products
   std::optional<Originals> original_rows_, original_cols_;
 };

@@ -69,6 +69,19 @@ Index margin_outputs(const Job& job);
 template <class T>
 void margins(const Context& context, const Job& job, const Margins& out);
 
+// A weight for each entry of a symmetric K, by which side of a split its row and column are on.
+struct PairWeights {
+  Index split;
+  double first, across, second;
+  bool diagonal;  // whether the entries i = j count
+};
+
+// out[f] = the gradient of the weighted sum of K's entries with respect to factor f's rows, row by
+// row. A pair of equal rows adds nothing where the kernel has a kink.
+template <class T>
+void gradient(const Context& context, const Job& job, const PairWeights& request,
+              std::span<double* const> out);
+
 // Segment a is rows [offsets[a], offsets[a + 1]), and may be empty. Empty weights are ones.
 struct Segments {
   std::span<const Index> offsets;

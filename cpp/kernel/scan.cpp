@@ -70,18 +70,22 @@ double largest_magnitude(const Context& context, Matrix matrix) {
                           : largest_magnitude_of<float>(context, matrix);
 }
 
-void project(const Context& context, const Matrix& matrix, double* out) {
+std::vector<double> direction(Index width) {
   // The standard fixes this engine's output, unlike that of its distributions.
   std::minstd_rand engine(20261);
-  std::vector<double> direction(matrix.cols);
-  for (double& component : direction) component = 2.0 * engine() / engine.max() - 1;
+  std::vector<double> components(width);
+  for (double& component : components) component = 2.0 * engine() / engine.max() - 1;
+  return components;
+}
 
+void project(const Context& context, const Matrix& matrix, double* out) {
+  const std::vector<double> along = direction(matrix.cols);
   for_ranges(context, matrix.rows, matrix.cols * kMemoryCost, [&](Index begin, Index end) {
     const Buffer<double> scratch(matrix.cols);
     double* const terms = scratch.data();
     for (Index i = begin; i < end; ++i) {
       const double* const row = matrix.row(i, terms);
-      for (Index k = 0; k < matrix.cols; ++k) terms[k] = row[k] * direction[k];
+      for (Index k = 0; k < matrix.cols; ++k) terms[k] = row[k] * along[k];
       out[i] = context.target->float64.sum(terms, matrix.cols);
     }
   });

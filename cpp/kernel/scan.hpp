@@ -9,7 +9,10 @@ namespace shiftgauge {
 // The largest absolute value; NaN or infinity if the matrix holds one.
 double largest_magnitude(const Context& context, Matrix matrix);
 
-// out[i] = row i times one fixed pseudo-random direction. It depends on the row's values alone.
+// One fixed pseudo-random direction.
+std::vector<double> direction(Index width);
+
+// out[i] = row i times that direction. It depends on the row's values alone.
 void project(const Context& context, const Matrix& matrix, double* out);
 
 // Of the positive values in order, the two around a share of the way from first to last, or the one

@@ -164,5 +164,40 @@ void multiply(Block<const T> v, Block<const T> strip, double* out, Index out_str
   }
 }
 
+// Takes the features in groups, and what is left one at a time.
+template <class T, int Features, class Shape>
+void pull_features(const T* from, const T* to, Index width, Block<const T> g, double* out,
+                   Index out_stride, Shape shape) {
+  for (; width >= Features; width -= Features) {
+    RegisterTile<T, Features> own, sums;
+    own.each(SG_LAMBDA(Vec<T> & value, int k, int c) { value = load(to + k * kPanel<T> + c); });
+    for (Index i = 0; i < g.rows; ++i) {
+      sums.each(SG_LAMBDA(Vec<T> & sum, int k, int c) {
+        const Vec<T> difference = from[k * kPanel<T> + i] - own.at[k][c / kLanes<T>];
+        sum = mul_add(load(g.data + i * g.stride + c), shape(difference), sum);
+      });
+    }
+    sums.each(
+        SG_LAMBDA(Vec<T> sum, int k, int c) { Wide<T>::of(sum).add_to(out + k * out_stride + c); });
+    from += Features * kPanel<T>, to += Features * kPanel<T>, out += Features * out_stride;
+  }
+  if constexpr (Features > 1) pull_features<T, 1>(from, to, width, g, out, out_stride, shape);
+}
+
+template <class T>
+void pull(Metric metric, const T* from, const T* to, Index width, Block<const T> g, double* out,
+          Index out_stride) {
+  constexpr int kFeatures = kTileRows / 2;  // each needs twice the registers of a row of a tile
+  if (metric == Metric::manhattan) {
+    const auto sign = SG_LAMBDA(Vec<T> x) {
+      const auto bit = (Bits<T>)x & (Bits<T>)splat(T(-0.0));
+      return (Vec<T>)((bit | (Bits<T>)splat(T(1))) & (Bits<T>)(x != 0));
+    };
+    pull_features<T, kFeatures>(from, to, width, g, out, out_stride, sign);
+  } else {
+    pull_features<T, kFeatures>(from, to, width, g, out, out_stride, [](Vec<T> x) { return x; });
+  }
+}
+
 }  // namespace
 }  // namespace shiftgauge

@@ -3,6 +3,7 @@
 
 #include "simd/microkernel.hpp"
 #include "simd/profiles.hpp"
+#include "simd/slopes.hpp"
 
 namespace shiftgauge {
 namespace {
@@ -83,6 +84,19 @@ void column_sums(const Term& term, Block<const T> strip, const double* weights, 
         SG_UNROLL for (int v = 0; v < kTileVectors; ++v) wide[v] = Wide<T>::of(narrow[v]);
       }
       SG_UNROLL for (int v = 0; v < kTileVectors; ++v) wide[v].add_to(sums + j + v * kLanes<T>);
+    }
+  });
+}
+
+template <class T>
+void slopes(const Term& term, Block<const T> strip, T share, T* out, Index out_stride) {
+  with_slope<T>(term, [=](const auto slope) __attribute__((noinline)) {
+    for (Index j = 0; j < strip.cols; j += kPanel<T>) {
+      visit_panel(
+          slope, strip, j, SG_LAMBDA(Vec<T> value, Index i, int v) {
+            T* const to = out + i * out_stride + j + v * kLanes<T>;
+            store(to, share == 1 ? value : merged(Merge::blend, share, load(to), value));
+          });
     }
   });
 }

@@ -24,6 +24,8 @@ constexpr Ops<T> kOps{
     .evaluate = evaluate<T>,
     .column_sums = column_sums<T>,
     .multiply = multiply<T>,
+    .slopes = slopes<T>,
+    .pull = pull<T>,
     .transpose = transpose<T>,
     .largest_magnitude = largest_magnitude<T>,
     .sum = sum<T>,

@@ -89,6 +89,13 @@ struct Ops {
   void (*column_sums)(const Term& term, Block<const T> strip, const double* weights, double* sums);
   // out[c, j] += sum over i of v[i, c] strip[i, j].
   void (*multiply)(Block<const T> v, Block<const T> strip, double* out, Index out_stride);
+  // out += share (the term's derivative at each measure - out), for a strip's worth of the core's
+  // own memory. A share of 1 does not read it.
+  void (*slopes)(const Term& term, Block<const T> strip, T share, T* out, Index out_stride);
+  // out[k, j] += sum over i of g[i, j] (from[k, i] - to[k, j]), for two panels and one panel of g's
+  // columns. The Manhattan metric takes the sign of the difference.
+  void (*pull)(Metric metric, const T* from, const T* to, Index width, Block<const T> g,
+               double* out, Index out_stride);
   // out[j, i] = in[i, j]. Both may be user memory.
   void (*transpose)(Block<const T> in, T* out, Index out_stride);
 

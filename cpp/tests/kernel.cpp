@@ -73,6 +73,7 @@ class Case {
     test_matmul(job);
     test_segment_sums(job);
     test_margins(job);
+    if (symmetric_) test_gradient(job);
     if (!symmetric_ && n_ >= m_) test_band(job);
   }
 
@@ -93,7 +94,8 @@ class Case {
     return rows;
   }
 
-  double entry(const T* x, const T* y) const {
+  template <class Value>
+  double entry(const Value* x, const Value* y) const {
     double squares = 0, absolutes = 0, products = 0;
     for (Index k = 0; k < d_; ++k) {
       const double a = x[k], b = y[k];
@@ -174,6 +176,34 @@ class Case {
     margins<T>(context_, job, {rows.data(), second.data(), second.data()});
     expect(Doubles(rows.end() - m_, rows.end()), wanted_rows, n_, "row sums");
     expect(Doubles(second.end() - n_, second.end()), wanted_second, m_, "column sums or diagonal");
+  }
+
+  // Against a central difference along one random direction that keeps equal rows equal.
+  void test_gradient(const Job& job) {
+    const PairWeights weights{pick(1, m_ - 1), 1, -0.5, 0.25, pick(0, 1) == 1};
+    std::vector<Doubles> found(job.factors.size(), Doubles(m_ * d_));
+    std::vector<double*> out;
+    for (Doubles& rows : found) out.push_back(rows.data());
+    gradient<T>(context_, job, weights, out);
+
+    constexpr double kStep = 1e-6;
+    Doubles ahead(x_.begin(), x_.end()), behind = ahead;
+    double slope = 0, size = 0, wanted = 0;
+    for (Index i = 0; i < m_ * d_; ++i) {
+      const double along = sin(3.0 * x_[i] + i % d_);
+      ahead[i] += kStep * along, behind[i] -= kStep * along;
+      for (const Doubles& rows : found) slope += rows[i] * along, size += std::abs(rows[i]);
+    }
+    for (Index i = 0; i < m_; ++i) {
+      for (Index j = 0; j < m_; ++j) {
+        const double by_side[] = {weights.first, weights.across, weights.second};
+        const double weight = by_side[(i >= weights.split) + (j >= weights.split)];
+        const double rise =
+            entry(&ahead[i * d_], &ahead[j * d_]) - entry(&behind[i * d_], &behind[j * d_]);
+        if (i != j || weights.diagonal) wanted += weight * rise / (2 * kStep);
+      }
+    }
+    check(std::abs(slope - wanted) <= 2e-5 * size + 1e-9, name_ + "gradient");
   }
 
   struct Cut {

@@ -7,6 +7,10 @@ from shiftgauge._core import __version__
 
 # A module loads when one of its names is first used. __init__.pyi says the same to type checkers.
 _MODULES = {
+    "_adaptation.classifier": "AdaptedClassifier",
+    "_adaptation.joint": "joint_mmd2 mmd2_gradient",
+    "_adaptation.multilinear": "MultilinearMap",
+    "_adaptation.tca": "JDA TCA",
     "_bandwidth": "median_distance",
     "_bounds.certificate": "ErrorBound FittedHypothesis",
     "_bounds.estimate": "ErrorEstimate estimate_target_error",
@@ -18,7 +22,10 @@ _MODULES = {
     "_divergence.trained": (
         "DiscriminatorDistance ProxyDistance discriminator_distance proxy_a_distance"
     ),
+    "_embeddings.conditional": "ConditionalEmbedding",
+    "_embeddings.covariance": "CovarianceOperator",
     "_embeddings.functions": "KernelFunction witness",
+    "_embeddings.mean": "MeanEmbedding",
     "_gram": "gram kernel_matmul",
     "_inference.features": "FeatureTests feature_tests",
     "_inference.independence": "HSICTest hsic hsic_test",
@@ -29,7 +36,7 @@ _MODULES = {
     "_mmd": "cmmd kid mmd mmd2 pairwise_mmd2 trace_km",
 }
 _HOMES = {name: f"{__name__}.{home}" for home, names in _MODULES.items() for name in names.split()}
-_PUBLIC_MODULES = ("bounds",)
+_PUBLIC_MODULES = ("bounds", "torch")
 
 __all__ = ["__version__", "bounds"]
 __all__ += sorted(_HOMES)

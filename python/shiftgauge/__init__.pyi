@@ -1,4 +1,8 @@
 from shiftgauge import bounds as bounds
+from shiftgauge._adaptation.classifier import AdaptedClassifier as AdaptedClassifier
+from shiftgauge._adaptation.joint import joint_mmd2 as joint_mmd2, mmd2_gradient as mmd2_gradient
+from shiftgauge._adaptation.multilinear import MultilinearMap as MultilinearMap
+from shiftgauge._adaptation.tca import JDA as JDA, TCA as TCA
 from shiftgauge._bandwidth import median_distance as median_distance
 from shiftgauge._bounds.certificate import (
     ErrorBound as ErrorBound,
@@ -28,7 +32,10 @@ from shiftgauge._divergence.trained import (
     discriminator_distance as discriminator_distance,
     proxy_a_distance as proxy_a_distance,
 )
+from shiftgauge._embeddings.conditional import ConditionalEmbedding as ConditionalEmbedding
+from shiftgauge._embeddings.covariance import CovarianceOperator as CovarianceOperator
 from shiftgauge._embeddings.functions import KernelFunction as KernelFunction, witness as witness
+from shiftgauge._embeddings.mean import MeanEmbedding as MeanEmbedding
 from shiftgauge._gram import gram as gram, kernel_matmul as kernel_matmul
 from shiftgauge._inference.features import (
     FeatureTests as FeatureTests,

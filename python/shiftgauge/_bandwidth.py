@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from shiftgauge._engine import Sample
 from shiftgauge._types import Data, Doubles, Indices
 
 METRICS = ("euclidean", "manhattan")
-_SUBSAMPLE = 1024
+SUBSAMPLE = 1024
 
 
 def median_distance(x: Data, y: Data | None = None, *, metric: str = "euclidean") -> float:
@@ -50,19 +51,20 @@ def pooled_quantiles(samples: Sequence[Sample], metric: str, shares: list[float]
         return _engine.measure_quantiles(_engine.gather(samples, rows), metric, shares)
 
     size = sum(sample.size for sample in samples)
-    if size <= _SUBSAMPLE:
+    if size <= SUBSAMPLE:
         measures = among(np.arange(size))
     else:
         projection = _engine.project(samples)
         ranked = np.argsort(projection)
-        measures = among(_evenly_spaced(ranked))
+        measures = among(evenly_spaced(ranked))
         if not measures.any():  # nearly all rows are equal, and the subsample missed the others
             distinct = np.unique(projection[ranked], return_index=True)[1]
-            measures = among(_evenly_spaced(ranked[distinct]))
+            measures = among(evenly_spaced(ranked[distinct]))
     distances = np.sqrt(2 * measures) if metric == "euclidean" else measures
     return [(lower + upper) / 2 or 1.0 for lower, upper in distances.tolist()]
 
 
-def _evenly_spaced(rows: Indices) -> Indices:
-    count = min(len(rows), _SUBSAMPLE)
+def evenly_spaced(rows: Any) -> Any:
+    """A subsample of an array or tensor."""
+    count = min(len(rows), SUBSAMPLE)
     return rows[(2 * np.arange(count) + 1) * len(rows) // (2 * count)]

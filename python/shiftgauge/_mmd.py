@@ -64,8 +64,8 @@ def mmd2(
     if x_weights is not None or y_weights is not None:
         if estimator not in QUADRATIC:
             raise ValueError(f'weights are for estimator="unbiased" or "biased", not {estimator!r}')
-        a = _normalised("x_weights", x_weights, source, estimator)
-        b = _normalised("y_weights", y_weights, target, estimator)
+        a = normalised("x_weights", x_weights, source, estimator)
+        b = normalised("y_weights", y_weights, target, estimator)
         return _weighted(formula_for(kernel, samples), samples, a, b, estimator)
 
     formula = formula_for(kernel, samples)
@@ -98,7 +98,7 @@ def both_estimates(factors: Sequence[Factor]) -> tuple[float, float]:
     )
 
 
-def _normalised(name: str, weights: Data | None, sample: Sample, estimator: str) -> Doubles:
+def normalised(name: str, weights: Data | None, sample: Sample, estimator: str) -> Doubles:
     if weights is None:
         return np.full(sample.size, 1 / sample.size)
     values = _engine.as_vector(name, weights, sample)
@@ -109,8 +109,8 @@ def _normalised(name: str, weights: Data | None, sample: Sample, estimator: str)
     values = values / values.max()
     if estimator == "unbiased" and _off_diagonal_mass(values) < 1e-200:
         raise ValueError(f"the unbiased estimator needs at least 2 rows with positive {name}")
-    normalised: Doubles = values / values.sum()
-    return normalised
+    shares: Doubles = values / values.sum()
+    return shares
 
 
 def _off_diagonal_mass(weights: Doubles) -> float:

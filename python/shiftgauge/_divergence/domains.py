@@ -45,7 +45,7 @@ def method_of(name: str, owner: Any, method: str) -> Callable[[Data], Any]:
         raise TypeError(
             f"{name} must be a callable or a fitted object with {method}(), not {owner!r:.80}"
         )
-    return function  # type: ignore[no-any-return]
+    return function
 
 
 def represented(name: str, rows: Data, representation: Any) -> Data:

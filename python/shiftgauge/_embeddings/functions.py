@@ -131,14 +131,17 @@ def function(parts: Sequence[Sample], coefficients: Doubles, kernel: Kernel) -> 
     return f
 
 
-def compatible_parts(name: str, f: Any, kernel: Kernel, model: Sample) -> list[Sample]:
+def compatible_parts(
+    name: str, f: Any, kernel: Kernel, model: Sample, side: str = ""
+) -> list[Sample]:
     """The points of a function, which must lie in the space of this kernel on these columns."""
     if not isinstance(f, KernelFunction):
         raise TypeError(f"{name} must be a KernelFunction, not a {type(f).__name__}")
     if f.kernel._formula() != kernel._formula():
+        shared = f"kernel=operator.{side}_kernel" if side else "kernel=mu.kernel"
         raise ValueError(
             f"the kernels differ: {name} has {f.kernel!r}, and is combined with {kernel!r}; "
-            "build them with one kernel, as in sg.MeanEmbedding(y, kernel=mu.kernel)"
+            f"share one, as in sg.MeanEmbedding(rows, {shared})"
         )
     return [part.named(name).aligned_with(model) for part in f._parts]
 

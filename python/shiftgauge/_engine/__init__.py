@@ -4,6 +4,7 @@ from shiftgauge._engine.arrays import as_grid, column_names, column_order
 from shiftgauge._engine.cpu import (
     band,
     combine,
+    gradient,
     inner_products,
     margins,
     matmul,
@@ -19,6 +20,7 @@ from shiftgauge._engine.precision import result_dtype
 from shiftgauge._engine.progress import passes, run
 from shiftgauge._engine.sample import (
     Sample,
+    as_pairs,
     as_sample,
     as_samples,
     as_vector,
@@ -35,6 +37,7 @@ __all__ = [
     "Segments",
     "Term",
     "as_grid",
+    "as_pairs",
     "as_sample",
     "as_samples",
     "as_vector",
@@ -43,6 +46,7 @@ __all__ = [
     "column_order",
     "combine",
     "gather",
+    "gradient",
     "inner_products",
     "margins",
     "margins_by_kernel",

@@ -95,6 +95,19 @@ def margins(factors: Sequence[Factor]) -> tuple[Doubles, Doubles]:
     return progress.run(_core.margins, pairs_in(factors[0]), _job(factors))
 
 
+def gradient(
+    factors: Sequence[Factor], weights: tuple[float, float, float], diagonal: bool
+) -> list[Doubles]:
+    """For each factor, the gradient of a weighted sum of K's entries with respect to its rows.
+
+    The factors pool two samples. The weights are for pairs in the first, across, and in the second.
+    """
+    split = factors[0].rows[0].size
+    return progress.run(
+        _core.gradient, pairs_in(factors[0]), _job(factors), split, *weights, diagonal
+    )
+
+
 def segment_sums(
     factors: Sequence[Factor], segments: Segments | None = None, weights: Doubles | None = None
 ) -> tuple[Doubles, Doubles]:

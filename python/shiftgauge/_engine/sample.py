@@ -54,6 +54,13 @@ class Sample:
             return self
         return Sample(self.name, self.values.copy(), self.magnitude, self.columns)
 
+    def laid_out_as(self, data: Data, values: Floats) -> Floats:
+        """A value for each cell, in the shape and column order of the data that was passed."""
+        given = arrays.column_names(data)
+        if given and self.columns and given != self.columns:
+            values = values[:, arrays.column_order(self.name, self.columns, self.name, given)]
+        return values[:, 0] if self.width == 1 and np.ndim(data) == 1 else values
+
     def overlaps(self, array: Floats) -> bool:
         return np.shares_memory(self.values, array)
 
@@ -93,6 +100,17 @@ def as_samples(named: Mapping[str, Data]) -> list[Sample]:
         if sample.columns or sample.width != model.width:
             samples[i] = sample.aligned_with(model)
     return samples
+
+
+def as_pairs(x: Data, y: Data, names: tuple[str, str] = ("x", "y")) -> tuple[Sample, Sample]:
+    """Samples with the same rows."""
+    a, b = map(as_sample, names, (x, y))
+    if a.size != b.size:
+        raise ValueError(
+            f"{a.name} and {b.name} must have the same number of rows, one for each pair, "
+            f"not {a.size} and {b.size}"
+        )
+    return a, b
 
 
 def as_vector(name: str, data: Data, sample: Sample) -> Doubles:

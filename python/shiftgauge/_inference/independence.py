@@ -19,16 +19,6 @@ _BAND_ENTRIES = 2**19
 _NARROWEST_BAND = 32
 
 
-def paired(x: Data, y: Data) -> tuple[Sample, Sample]:
-    a, b = _engine.as_sample("x", x), _engine.as_sample("y", y)
-    if a.size != b.size:
-        raise ValueError(
-            f"x and y must have the same number of rows, one for each pair, "
-            f"not {a.size} and {b.size}"
-        )
-    return a, b
-
-
 def hsic(
     x: Data,
     y: Data,
@@ -58,7 +48,7 @@ def hsic(
     4.0
     """
     _arguments.choice("estimator", estimator, _mmd.QUADRATIC)
-    a, b = paired(x, y)
+    a, b = _engine.as_pairs(x, y)
     if estimator == "unbiased":
         a.require_rows(4, "the unbiased estimator")
     k = Factor(_kernels.formula_for(x_kernel, [a], "x_kernel"), [a])
@@ -124,7 +114,7 @@ def hsic_test(
     0.001
     """
     n_resamples = _arguments.whole("n_resamples", n_resamples, 1)
-    a, b = paired(x, y)
+    a, b = _engine.as_pairs(x, y)
     a.require_rows(4, "the test")
     x_kernel = _kernels.checked(x_kernel, "x_kernel")._fitted([a])
     y_kernel = _kernels.checked(y_kernel, "y_kernel")._fitted([b])

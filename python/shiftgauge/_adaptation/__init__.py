@@ -1,0 +1,1 @@
+"""Removing a shift: projections, and losses with their gradients."""

@@ -1,0 +1,176 @@
+"""What TCA and JDA share: scikit-learn's conventions, scaling, and the choice of solver."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.preprocessing import StandardScaler
+from sklearn.utils.validation import check_is_fitted, validate_data
+
+from shiftgauge import _arguments, _engine, _kernels, _labels
+from shiftgauge._adaptation import solvers
+from shiftgauge._adaptation.pencil import Solution
+from shiftgauge._engine import Sample
+from shiftgauge._result import printable
+from shiftgauge._types import Data, Doubles, Flags, Floats
+
+_Self = TypeVar("_Self", bound="Projection")
+_FLOATS = [np.float64, np.float32]
+
+Solve = Callable[[Doubles], Solution]
+"""From E, where M = EE', to the solution with its directions and embedding scaled."""
+
+
+class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):  # type: ignore[misc]
+    __metadata_request__fit = {"sample_domain": True}  # noqa: RUF012
+
+    def _solution(self, solve: Solve, in_source: Flags, y: Data) -> Solution:
+        raise NotImplementedError
+
+    def _adjusted(self, rows: Doubles) -> Doubles:
+        """Applied to rows before the kernel, and after the projection."""
+        return rows
+
+    def fit(
+        self: _Self, X: Data, y: Data | None = None, *, sample_domain: Data | None = None
+    ) -> _Self:
+        """Learn the projection from the rows of both domains.
+
+        Parameters
+        ----------
+        X : array_like, shape (m + n, d)
+        y : array_like, optional
+            TCA ignores it, and JDA reads it for source rows alone.
+        sample_domain : array_like, shape (m + n,)
+            Positive for source rows and negative for target rows, as in skada; 0 is source too.
+        """
+        self._fit(X, y, sample_domain)
+        return self
+
+    def _fit(self, X: Data, y: Data, sample_domain: Data) -> None:
+        count = _arguments.whole("n_components", self.n_components, 1)
+        mu = _arguments.positive("mu", self.mu)
+        _arguments.choice("scaling", self.scaling, ("unit", "whiten"))
+        self.__dict__.pop("components_", None)  # a fit that fails leaves no half of the last one
+        X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2)
+        in_source = _in_source(sample_domain, len(X))
+        self.scaler_ = (
+            StandardScaler().set_output(transform="default") if self.standardize else None
+        )
+        if self.scaler_:
+            self.scaler_.fit(X)
+        else:
+            self._check_units(X)
+        solver = self._solver(self._prepared(X), count)
+
+        def solve(e: Doubles) -> Solution:
+            rho, directions, embedding = solver.solve(e, mu, count)
+            if not len(rho):  # constant data: one column of zeros keeps a pipeline going
+                return Solution(rho, np.zeros((len(directions), 1)), np.zeros((len(X), 1)))
+            size = np.linalg.norm(directions, axis=0) if self.scaling == "unit" else np.sqrt(rho)
+            return Solution(rho, directions / size, self._adjusted(embedding / size))
+
+        rho, directions, _ = self._solution(solve, in_source, y)
+        if len(rho) < count:
+            _arguments.warn(
+                f"dropped {count - len(rho)} of {count} components, since the data has rank "
+                f"{len(rho)} under this kernel; lower n_components"
+            )
+        self.points_ = _engine.stacked([solver.points]) if solver.points else None
+        self.eigenvalues_, self.objective_ = rho, float((1 / rho).sum())
+        self.n_components_ = self._n_features_out = directions.shape[1]
+        self.components_ = solver.coefficients(directions).T
+
+    def transform(self, X: Data) -> Floats:
+        """Project rows of either domain, seen in `fit` or not."""
+        check_is_fitted(self, "components_")
+        X = validate_data(self, X, dtype=_FLOATS, reset=False)
+        rows = self._prepared(X)
+        if self.points_ is None:
+            embedding = rows.on_host() @ self.components_.T
+        else:
+            points = _engine.as_sample("points_", self.points_)
+            embedding = solvers.product(self.kernel_._formula(), rows, points, self.components_.T)
+        return _engine.narrowed(self._adjusted(embedding), X.dtype)
+
+    def _prepared(self, X: Floats) -> Sample:
+        rows = np.asarray(X, np.float64)
+        return _engine.as_sample(
+            "X", self._adjusted(self.scaler_.transform(rows) if self.scaler_ else rows)
+        )
+
+    def _solver(self, rows: Sample, count: int) -> solvers.Solver:
+        name = _arguments.choice("solver", self.solver, ("auto", "dense", "matrix-free", "nystrom"))
+        landmarks = _arguments.whole("n_landmarks", self.n_landmarks, 1)
+        self.kernel_: Any = self.kernel
+        if isinstance(self.kernel, str):
+            _arguments.choice(
+                "kernel, unless a kernel object such as sg.Gaussian(),", self.kernel, ["primal"]
+            )
+            self.solver_ = "dense"
+            return solvers.Dense(None, rows)
+        self.kernel_ = _kernels.definite(self.kernel)._fitted([rows])
+        self.solver_ = solvers.automatic(rows.size, count) if name == "auto" else name
+        formula, rng = self.kernel_._formula(), np.random.default_rng(_seed(self.random_state))
+        if self.solver_ == "nystrom":
+            return solvers.Nystrom(formula, rows, landmarks, rng)
+        if self.solver_ == "matrix-free":
+            return solvers.MatrixFree(formula, rows, rng)
+        return solvers.Dense(formula, rows)
+
+    def _check_units(self, X: Floats) -> None:
+        variances = X[:: 1 + len(X) // 10_000].var(axis=0, dtype=np.float64)
+        order = np.argsort(-variances)[: np.count_nonzero(variances)]
+        if len(order) < 2:
+            return
+        shares = np.cumsum(variances[order]) / variances.sum()
+        few = int(np.searchsorted(shares, 0.9)) + 1
+        if 4 * few <= len(order) or shares[0] > 0.99:
+            names = getattr(self, "feature_names_in_", range(len(variances)))
+            shown = ", ".join(printable(names[j]) for j in order[: min(few, 5)]) + ", ..." * (
+                few > 5
+            )
+            _arguments.warn(
+                f"{few} of {len(variances)} columns ({shown}) dominate the distances, with "
+                f"{shares[few - 1]:.0%} of the variance, so the others will be all but ignored; "
+                "if the columns are in different units, pass standardize=True"
+            )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "components_")
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.transformer_tags.preserves_dtype = ["float64", "float32"]
+        return tags
+
+
+def _seed(random_state: Any) -> Any:
+    legacy = isinstance(random_state, np.random.RandomState)
+    return random_state.randint(2**31) if legacy else random_state
+
+
+def _in_source(sample_domain: Data, size: int) -> Flags:
+    how = "positive for source rows and negative for target rows"
+    if sample_domain is None:
+        raise ValueError(
+            f"fit needs sample_domain=, with a number for each row of X: {how}. In a Pipeline pass "
+            "it as <step>__sample_domain; AdaptedClassifier takes the two samples apart"
+        )
+    values = _labels.one_per_row("sample_domain", sample_domain, "X", size)
+    in_source: Flags = _engine.as_sample("sample_domain", values).on_host()[:, 0] >= 0
+    if in_source.all() or not in_source.any():
+        raise ValueError(
+            f"sample_domain marks every row as {'source' if in_source[0] else 'target'}, and both "
+            f"domains are needed; it must be {how}"
+        )
+    return in_source
+
+
+def mean_gap(source: Flags, target: Flags) -> Doubles:
+    """The weights that give the mean over one set of rows less that over the other."""
+    gap: Doubles = source / max(source.sum(), 1) - target / max(target.sum(), 1)
+    return gap

@@ -1,0 +1,174 @@
+"""Three ways to put a kernel matrix in the eigenproblem of `pencil`. All work in float64."""
+
+from __future__ import annotations
+
+import math
+from typing import Protocol
+
+import numpy as np
+from scipy import linalg
+
+from shiftgauge import _arguments, _engine, _lowrank, _memory
+from shiftgauge._adaptation import pencil
+from shiftgauge._adaptation.pencil import Solution
+from shiftgauge._config import config
+from shiftgauge._engine import Factor, Formula, Sample
+from shiftgauge._types import Doubles
+
+_MOST_FOR_DENSE, _MOST_FOR_EXACT = 2000, 20_000
+
+
+class Solver(Protocol):
+    points: Sample | None
+    """A new row x maps to k(x, points) @ coefficients(W); with no points, to x @ that."""
+
+    def solve(self, e: Doubles, mu: float, count: int) -> Solution: ...
+    def coefficients(self, directions: Doubles) -> Doubles: ...
+
+
+def automatic(rows: int, count: int) -> str:
+    # An iteration holds several times `count` vectors, so it gains nothing when that is large.
+    if rows <= min(max(_MOST_FOR_DENSE, 30 * count), 5 * _MOST_FOR_DENSE):
+        return "dense"
+    return "matrix-free" if rows <= _MOST_FOR_EXACT else "nystrom"
+
+
+def product(formula: Formula, rows: Sample, cols: Sample | None, v: Doubles) -> Doubles:
+    with config(precision="float64"):
+        return _engine.combine([Factor(formula, [rows], [cols] if cols else None)], v)
+
+
+def _scatter(features: Doubles) -> Doubles:
+    centred = features - features.mean(axis=0)
+    return centred.T @ centred
+
+
+class Dense:
+    """Stored features: the rows themselves if there is no formula, and otherwise K."""
+
+    def __init__(self, formula: Formula | None, rows: Sample) -> None:
+        width = rows.size if formula else rows.width
+        _memory.require(
+            8 * width * (rows.size + 3 * width),
+            f"a dense solve of {rows.size:,} x {width:,}",
+            'use solver="matrix-free" or "nystrom"' if formula else "use kernel=sg.Linear()",
+        )
+        self.points = rows if formula else None
+        self._features = (
+            _lowrank.stored(formula, rows) if formula else np.asarray(rows.on_host(), np.float64)
+        )
+        self._scatter = _scatter(self._features)
+
+    def solve(self, e: Doubles, mu: float, count: int) -> Solution:
+        _, directions = pencil.leading(self._scatter, self._features.T @ e, mu, count)
+        noise = float(np.linalg.norm(self._features)) / math.sqrt(mu)
+        return pencil.polished(directions, self._features @ directions, noise)
+
+    def coefficients(self, directions: Doubles) -> Doubles:
+        return directions
+
+
+class MatrixFree:
+    """A block Krylov method, with one pass over K for each step.
+
+    The problem differs from K's own only along 1 and E. So the Krylov space of K that starts from
+    those converges to W, and for an orthonormal basis Q of it, KQ serves as the features.
+    """
+
+    _SPARE, _STEPS, _RESTARTS, _TOLERANCE = 8, 8, 25, 1e-9
+
+    def __init__(self, formula: Formula, rows: Sample, rng: np.random.Generator) -> None:
+        self.points: Sample | None = rows
+        self._formula, self._rows, self._rng = formula, rows, rng
+        self._start: Doubles | None = None  # the last solution, for JDA's next round
+
+    def solve(self, e: Doubles, mu: float, count: int) -> Solution:
+        size, width = self._rows.size, count + self._SPARE
+        columns = self._STEPS * (width + e.shape[1] + 1)
+        _memory.require(
+            32 * size * min(columns, size), "the matrix-free solve", 'use solver="nystrom"'
+        )
+        start = self._rng.standard_normal((size, width)) if self._start is None else self._start
+        last = np.empty(0)
+        for _ in range(self._RESTARTS):
+            basis, features = np.empty((size, 0)), np.empty((size, 0))
+            block = _new_directions(np.column_stack([np.ones(size), e, start]), basis)
+            for step in range(self._STEPS):
+                image = product(self._formula, self._rows, None, block)
+                basis, features = np.hstack([basis, block]), np.hstack([features, image])
+                rho, directions = pencil.leading(_scatter(features), features.T @ e, mu, width)
+                block, rho = _new_directions(image, basis), rho[:count]
+                allowed = self._TOLERANCE * rho + 1e-14 * abs(rho[0])
+                settled = step > 1 and rho.shape == last.shape and (rho - last <= allowed).all()
+                if done := bool(settled or not block.size):
+                    break
+                last = rho
+            start = self._start = basis @ directions
+            if done:
+                break
+        else:
+            _arguments.warn(
+                "the matrix-free solver did not converge, so the components are approximate; the "
+                'kernel may be too narrow. Widen it, or use solver="dense"'
+            )
+        noise = float(np.linalg.norm(features)) / math.sqrt(mu)
+        return pencil.polished(start[:, :count], features @ directions[:, :count], noise)
+
+    def coefficients(self, directions: Doubles) -> Doubles:
+        return directions
+
+
+def _new_directions(block: Doubles, basis: Doubles) -> Doubles:
+    """An orthonormal basis of what the block adds, beyond rounding, to an orthonormal basis."""
+    lengths = np.linalg.norm(block, axis=0)
+    block = block / (lengths.max() or 1.0 if basis.size else np.where(lengths > 0, lengths, 1))
+    for least in (1e-13, 0.5):  # twice, since the first scales rounding errors up
+        u, lengths, _ = linalg.svd(block - basis @ (basis.T @ block), full_matrices=False)
+        block = u[:, lengths > least]
+        if not block.size:
+            break
+    return block
+
+
+class Nystrom:
+    """With K near FF', the features F (F'F)^(1/2) give the same problem in a few dimensions."""
+
+    def __init__(
+        self, formula: Formula, rows: Sample, landmarks: int, rng: np.random.Generator
+    ) -> None:
+        _memory.require(
+            48 * min(landmarks, rows.size) ** 2, "the Nystrom solve", "lower n_landmarks"
+        )
+        nystrom = _lowrank.Nystrom(formula, rows, landmarks, rng)
+        self.points: Sample | None = nystrom.landmarks
+        self._formula, self._rows, self._landmarks = formula, rows, nystrom.landmarks
+        rank = nystrom.basis.shape[1]
+        centre, total, scatter = None, np.zeros(rank), np.zeros((rank, rank))
+        with _engine.passes(nystrom.pairs()):
+            for block in nystrom.features():
+                centre = (
+                    block.mean(axis=0) if centre is None else centre
+                )  # near enough not to cancel
+                block -= centre
+                total += block.sum(axis=0)
+                scatter += block.T @ block
+        scatter -= np.outer(total, total) / rows.size
+        mean = np.asarray(centre) + total / rows.size
+        values, vectors = linalg.eigh(scatter + rows.size * np.outer(mean, mean), driver="evd")
+        root = vectors * np.sqrt(np.maximum(values, 0))
+        self._basis, self._scatter, self._norm = (
+            nystrom.basis @ root,
+            root.T @ scatter @ root,
+            values[-1],
+        )
+
+    def solve(self, e: Doubles, mu: float, count: int) -> Solution:
+        v = self._basis.T @ product(self._formula, self._landmarks, self._rows, e)
+        _, directions = pencil.leading(self._scatter, v, mu, count)
+        embedding = product(
+            self._formula, self._rows, self._landmarks, self.coefficients(directions)
+        )
+        return pencil.polished(directions, embedding, self._norm / math.sqrt(mu))
+
+    def coefficients(self, directions: Doubles) -> Doubles:
+        return self._basis @ directions

@@ -1,0 +1,158 @@
+"""Transfer component analysis, and its class-conditional form."""
+
+from __future__ import annotations
+
+from typing import Any, Literal
+
+import numpy as np
+from sklearn.metrics import pairwise_distances_argmin
+from sklearn.preprocessing import normalize
+
+from shiftgauge import _arguments, _labels
+from shiftgauge._adaptation.pencil import Solution
+from shiftgauge._adaptation.projection import Projection, Solve, mean_gap
+from shiftgauge._divergence.domains import as_classes
+from shiftgauge._kernels import Kernel
+from shiftgauge._types import Data, Doubles, Flags, Seed
+
+_Solver = Literal["auto", "dense", "matrix-free", "nystrom"]
+
+
+class TCA(Projection):
+    """Transfer component analysis: a projection that keeps variance and aligns the domains' means.
+
+    It minimises tr(W'KMKW) + mu tr(W'W) subject to W'KHKW = I, and maps a row x to k(x, X) W.
+
+    Parameters
+    ----------
+    n_components : int
+        Components past the data's rank are dropped, with a warning.
+    kernel : Kernel or "primal", optional
+        By default `Gaussian` at the median distance. ``"primal"`` puts the data matrix in K's
+        place, and needs no choice of solver.
+    mu : float
+        The smaller it is, the more alignment counts against variance.
+    solver : {"auto", "dense", "matrix-free", "nystrom"}
+        The first two are exact; ``"matrix-free"`` never stores K. ``"auto"`` is dense up to 2,000
+        rows (more for many components), matrix-free up to 20,000, and Nystrom above.
+    scaling : {"unit", "whiten"}
+        ``"unit"`` rescales each column of W to length 1, as published accuracy tables do.
+        ``"whiten"`` keeps the constraint, which gives faint components as much weight as strong.
+    standardize : bool
+        Scale the columns to unit variance first. Tables with mixed units need it.
+    n_landmarks : int
+        The rank of Nystrom's approximation.
+    random_state : optional
+        For the landmarks, and the matrix-free solver's start.
+
+    Attributes
+    ----------
+    components_ : ndarray, shape (n_components_, len(points_))
+        W', so that the projection is ``gram(X, points_, kernel=kernel_) @ components_.T``.
+    points_ : ndarray or None
+        The training rows, after any scaling; Nystrom's landmarks; or None for ``"primal"``.
+    eigenvalues_, objective_
+        Each component's scatter over its penalty, falling; and the sum of their inverses.
+    kernel_, solver_, n_components_, scaler_
+        What was used.
+
+    Examples
+    --------
+    >>> X = [[0, -1], [0, 1], [3, -1], [3, 1]]  # the domains differ in the first column
+    >>> tca = sg.TCA(n_components=1, kernel="primal").fit(X, sample_domain=[1, 1, -1, -1])
+    >>> abs(tca.components_).round(3)
+    array([[0., 1.]])
+    """
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 30,
+        kernel: Kernel | Literal["primal"] | None = None,
+        mu: float = 1.0,
+        solver: _Solver = "auto",
+        scaling: Literal["unit", "whiten"] = "unit",
+        standardize: bool = False,
+        n_landmarks: int = 1500,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_components, self.kernel, self.mu = n_components, kernel, mu
+        self.solver, self.scaling, self.standardize = solver, scaling, standardize
+        self.n_landmarks, self.random_state = n_landmarks, random_state
+
+    def _solution(self, solve: Solve, in_source: Flags, y: Data) -> Solution:
+        return solve(mean_gap(in_source, ~in_source)[:, None])
+
+
+class JDA(Projection):
+    """Joint distribution adaptation: `TCA` that also aligns each class, by pseudo-labels.
+
+    As in Long et al. (2013), rows are scaled to length 1 before the kernel and after the
+    projection, and M is scaled to Frobenius norm 1, so `mu` is their lambda. Each round labels the
+    target rows by their nearest source row.
+
+    Parameters
+    ----------
+    n_iter : int
+        The most rounds; the first has no class terms.
+    n_components, kernel, mu, solver, scaling, standardize, n_landmarks, random_state
+        As in `TCA`, whose attributes it has too.
+
+    Attributes
+    ----------
+    n_iter_ : int
+        The rounds that it took for the pseudo-labels to stop changing, or `n_iter`.
+    """
+
+    def __init__(
+        self,
+        *,
+        n_components: int = 30,
+        kernel: Kernel | Literal["primal"] | None = None,
+        mu: float = 1.0,
+        n_iter: int = 10,
+        solver: _Solver = "auto",
+        scaling: Literal["unit", "whiten"] = "unit",
+        standardize: bool = False,
+        n_landmarks: int = 1500,
+        random_state: Seed = None,
+    ) -> None:
+        self.n_iter, self.n_components, self.kernel, self.mu = n_iter, n_components, kernel, mu
+        self.solver, self.scaling, self.standardize = solver, scaling, standardize
+        self.n_landmarks, self.random_state = n_landmarks, random_state
+
+    def _adjusted(self, rows: Doubles) -> Doubles:
+        unit: Doubles = normalize(rows)
+        return unit
+
+    def _solution(self, solve: Solve, in_source: Flags, y: Data) -> Solution:
+        rounds = _arguments.whole("n_iter", self.n_iter, 1)
+        if y is None:
+            raise ValueError(
+                "JDA requires y to be passed, but the target y is None; "
+                "pass the source rows' classes"
+            )
+        given = _labels.one_per_row("y", y, "X", len(in_source))[in_source]
+        known = _labels.encode("y", as_classes("y", given, "the source", len(given)), {})
+        classes, labels = range(known.max() + 1), np.full(len(in_source), -1)
+        labels[in_source] = known
+        gaps = [len(classes) ** 0.5 * mean_gap(in_source, ~in_source)]
+        for self.n_iter_ in range(1, rounds + 1):
+            e = np.column_stack(gaps)
+            solution = solve(e / np.linalg.norm(e.T @ e) ** 0.5)
+            if self.n_iter_ == rounds:
+                break
+            z = solution.embedding
+            guessed = known[pairwise_distances_argmin(z[~in_source], z[in_source])]
+            if np.array_equal(guessed, labels[~in_source]):
+                break
+            labels[~in_source] = guessed
+            gaps[1:] = [
+                mean_gap((labels == c) & in_source, (labels == c) & ~in_source) for c in classes
+            ]
+        return solution
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.target_tags.required = True
+        return tags

@@ -1,0 +1,38 @@
+"""A distribution as one function."""
+
+from __future__ import annotations
+
+from shiftgauge import _engine, _kernels, _mmd
+from shiftgauge._embeddings.functions import KernelFunction
+from shiftgauge._kernels import Kernel
+from shiftgauge._types import Data
+
+
+class MeanEmbedding(KernelFunction):
+    """The mean of k(x_i, .): a `KernelFunction` whose coefficients sum to 1.
+
+    Its inner product with f is the mean of f over the sample, and its distance from another
+    embedding is their `mmd`.
+
+    Parameters
+    ----------
+    x : array_like, shape (m, d)
+    kernel : Kernel, optional
+        By default `Gaussian` at the median distance of `x`. Embeddings combine only if they share
+        a kernel: pass ``kernel=mu.kernel``.
+    weights : array_like, optional
+        Non-negative, on any scale.
+
+    Examples
+    --------
+    >>> mu = sg.MeanEmbedding([0, 2], kernel=sg.Linear())
+    >>> (mu - sg.MeanEmbedding([3, 5], kernel=mu.kernel)).norm()
+    3.0
+    """
+
+    def __init__(
+        self, x: Data, *, kernel: Kernel | None = None, weights: Data | None = None
+    ) -> None:
+        sample = _engine.as_sample("x", x).kept()
+        self._coefficients = _mmd.normalised("weights", weights, sample, "biased")
+        self._parts, self._kernel = [sample], _kernels.definite(kernel)._fitted([sample])

@@ -1,0 +1,89 @@
+"""Solvers for (K + shift I) a = b."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+
+import numpy as np
+from scipy import linalg
+
+from shiftgauge import _arguments, _engine, _lowrank, _memory
+from shiftgauge._config import config
+from shiftgauge._engine import Factor
+from shiftgauge._types import Doubles
+
+_MOST_LANDMARKS, _FEWEST_LANDMARKS = 1000, 100
+_PRECONDITIONER_ENTRIES = 2**25
+_MOST_STEPS = 500
+_SINGULAR = "K + regularization * m * I is singular to rounding; raise regularization"
+
+
+class Cholesky:
+    def __init__(self, factor: Factor, shift: float) -> None:
+        (rows,) = factor.rows
+        _memory.require(
+            8 * rows.size**2, f"a Cholesky solve of {rows.size:,} rows", 'use solver="cg"'
+        )
+        k = _lowrank.stored(factor.formula, rows)
+        k[np.diag_indices_from(k)] += shift
+        try:
+            self._factor = linalg.cho_factor(k.T, overwrite_a=True, check_finite=False)
+        except linalg.LinAlgError:
+            raise ValueError(_SINGULAR) from None
+
+    def __call__(self, b: Doubles) -> Doubles:
+        a: Doubles = linalg.cho_solve(self._factor, b, check_finite=False)
+        return a
+
+
+class ConjugateGradients:
+    """All columns share each pass over K. The preconditioner is K's Nystrom approximation."""
+
+    def __init__(self, factor: Factor, shift: float) -> None:
+        (rows,) = factor.rows
+        self._factor, self._shift = factor, shift
+        count = np.clip(_PRECONDITIONER_ENTRIES // rows.size, _FEWEST_LANDMARKS, _MOST_LANDMARKS)
+        nystrom = _lowrank.Nystrom(factor.formula, rows, int(count), np.random.default_rng(0))
+        features = np.empty((rows.size, nystrom.basis.shape[1]))
+        with _engine.passes(nystrom.pairs()):
+            start = 0
+            for block in nystrom.features():
+                features[start : (start := start + len(block))] = block
+        values, self._rotation = linalg.eigh(features.T @ features, driver="evd")
+        self._features, self._gains = features, 1 / (np.maximum(values, 0) + shift)
+        # The rounding of float32 is magnified by the condition number.
+        condition = values[-1] / shift
+        self._single = _engine.result_dtype([rows]) == np.float32 and condition < 1e4
+        if condition > 1e14:
+            raise ValueError(_SINGULAR)
+
+    def _preconditioned(self, r: Doubles) -> Doubles:
+        """By Woodbury's identity, and up to a constant."""
+        small = self._rotation @ (
+            self._gains[:, None] * (self._rotation.T @ (self._features.T @ r))
+        )
+        return r - self._features @ small
+
+    def __call__(self, b: Doubles) -> Doubles:
+        residual = b.reshape(len(b), -1).copy()
+        goal = (1e-6 if self._single else 1e-10) * np.linalg.norm(residual, axis=0)
+        a, direction, last = np.zeros_like(residual), np.zeros_like(residual), np.ones(len(goal))
+        for _ in range(_MOST_STEPS):
+            active = np.linalg.norm(residual, axis=0) > goal
+            if not active.any():
+                break
+            r = residual[:, active]
+            z = self._preconditioned(r)
+            energy = (r * z).sum(axis=0)
+            p = direction[:, active] = z + energy / last[active] * direction[:, active]
+            with nullcontext() if self._single else config(precision="float64"):
+                q = _engine.combine([self._factor], p) + self._shift * p
+            step = energy / (p * q).sum(axis=0)
+            a[:, active] += step * p
+            residual[:, active], last[active] = r - step * q, energy
+        else:
+            _arguments.warn(
+                f"conjugate gradients did not converge in {_MOST_STEPS} steps, so the result is "
+                'approximate; raise regularization, or use solver="cholesky"'
+            )
+        return a.reshape(b.shape)

@@ -1,0 +1,16 @@
+"""Losses for training PyTorch networks across domains. Nothing here is compiled against PyTorch."""
+
+import importlib.util as _importlib_util
+
+if _importlib_util.find_spec("torch") is None:
+    raise ModuleNotFoundError(
+        'shiftgauge.torch needs PyTorch; install it, or the extra: pip install ".[torch]"',
+        name="torch",
+    )
+
+from shiftgauge.torch._cdan import CDANLoss
+from shiftgauge.torch._mmd import JointMMDLoss, MMDLoss
+
+__all__ = ["CDANLoss", "JointMMDLoss", "MMDLoss"]
+
+CDANLoss.__module__ = JointMMDLoss.__module__ = MMDLoss.__module__ = __name__

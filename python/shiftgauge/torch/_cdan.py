@@ -1,0 +1,140 @@
+"""The conditional adversarial loss."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from shiftgauge import _arguments
+from shiftgauge._types import Seed
+from shiftgauge.torch._plain import without_autocast
+
+
+class CDANLoss(torch.nn.Module):
+    """CDAN (Long et al., 2018): a discriminator's loss on features conditioned on predictions.
+
+    Minimise it with one optimiser that also holds this module's parameters. The discriminator
+    learns to tell the domains apart; the gradient into the features is reversed, so they learn to
+    hide the domain. No gradient goes to the probabilities. At chance the loss is log 2.
+
+    Parameters
+    ----------
+    discriminator : torch.nn.Module
+        From the output of `MultilinearMap` to one logit a row, high for the source.
+    n_components, random_state
+        As in `MultilinearMap`. The state dict holds the seed of the random matrices.
+    entropy_weights : bool
+        Weigh a row by 1 + exp(-entropy) of its probabilities, so that sure rows count more.
+    reversal : float
+        The factor on the reversed gradient. It is an attribute, so a schedule can raise it.
+
+    Examples
+    --------
+    >>> loss = CDANLoss(torch.nn.Linear(8 * 3, 1))
+    >>> loss(torch.ones(2, 8), torch.eye(3)[:2], torch.ones(3, 8), torch.eye(3)).shape
+    torch.Size([])
+    """
+
+    def __init__(
+        self,
+        discriminator: torch.nn.Module,
+        *,
+        n_components: int | None = None,
+        entropy_weights: bool = True,
+        reversal: float = 1.0,
+        random_state: Seed = None,
+    ) -> None:
+        super().__init__()
+        if not callable(discriminator):
+            raise TypeError(f"discriminator must be a torch.nn.Module, not {discriminator!r:.80}")
+        self.discriminator = discriminator
+        self.n_components = (
+            None if n_components is None else _arguments.whole("n_components", n_components, 1)
+        )
+        self.entropy_weights = bool(entropy_weights)
+        self.reversal = _arguments.real("reversal", reversal)
+        if random_state is None:  # so that torch.manual_seed covers it
+            random_state = int(torch.randint(2**62, (), device="cpu"))
+        whole = isinstance(random_state, (int, np.integer))
+        self._seed = int(
+            random_state if whole else np.random.default_rng(random_state).integers(2**62)
+        )
+        self._drawn: dict[Any, list[Tensor]] = {}
+
+    def get_extra_state(self) -> int:
+        return self._seed
+
+    def set_extra_state(self, state: int) -> None:
+        self._seed, self._drawn = state, {}
+
+    def forward(
+        self,
+        source_features: Tensor,
+        source_probabilities: Tensor,
+        target_features: Tensor,
+        target_probabilities: Tensor,
+    ) -> Tensor:
+        """Probabilities are the classifier's softmax outputs. The batches may differ in size."""
+        sides = (source_features, source_probabilities), (target_features, target_probabilities)
+        _check(sides)
+        f = torch.cat([source_features, target_features])
+        g: Any = torch.cat([source_probabilities, target_probabilities]).detach()
+        weight = next(self.parameters(), f)
+        with without_autocast(f.device):
+            dtype = torch.promote_types(weight.dtype, torch.float32)
+            f, g = f.to(dtype), g.to(dtype)
+            reversed_ = f.detach() - self.reversal * (f - f.detach())
+            mapped = self._mapped(reversed_, g).to(weight.dtype)
+        logits: Any = self.discriminator(mapped)
+        if logits.numel() != len(f):
+            raise ValueError(
+                f"the discriminator must return one logit for each of the {len(f)} rows, "
+                f"not shape {tuple(logits.shape)}"
+            )
+        sizes = [len(source_features), len(target_features)]
+        of_source, of_target = logits.flatten().to(dtype).split(sizes)
+        losses = functional.softplus(-of_source), functional.softplus(of_target)
+        weights = 1 + torch.exp(-torch.special.entr(g).sum(dim=1)) * self.entropy_weights
+        means = [
+            (loss * w).sum() / w.sum() for loss, w in zip(losses, weights.split(sizes), strict=True)
+        ]
+        return (means[0] + means[1]) / 2
+
+    def _mapped(self, f: Tensor, g: Tensor) -> Tensor:
+        if self.n_components is None:
+            return (f[:, :, None] * g[:, None, :]).flatten(1)
+        key = f.shape[1], g.shape[1], self.n_components, f.dtype, f.device
+        if key not in self._drawn:
+            rng = np.random.default_rng(self._seed)
+            with torch.inference_mode(False):  # or a first call in evaluation would spoil training
+                self._drawn[key] = [
+                    torch.as_tensor(
+                        rng.standard_normal((width, self.n_components)),
+                        dtype=f.dtype,
+                        device=f.device,
+                    )
+                    for width in key[:2]
+                ]
+        of_f, of_g = self._drawn[key]
+        return (f @ of_f) * (g @ of_g) / math.sqrt(self.n_components)
+
+
+def _check(sides: tuple[tuple[Tensor, Tensor], ...]) -> None:
+    for name, (f, g) in zip(("source", "target"), sides, strict=True):
+        widths = tuple(tensor.shape[-1:] for tensor in sides[0])
+        if f.ndim != 2 or not len(f) or (f.shape, g.shape) != tuple((len(f), *w) for w in widths):
+            raise ValueError(
+                f"{name}_features and {name}_probabilities must be matrices with the same rows, "
+                f"and with the same columns in both domains; "
+                f"not {tuple(f.shape)} and {tuple(g.shape)}"
+            )
+        if g.is_cpu and not ((g >= 0).all() and ((g.sum(dim=1) - 1).abs() < 0.05).all()):
+            raise ValueError(
+                f"the rows of {name}_probabilities must be non-negative and sum to 1; "
+                "pass logits.softmax(dim=1), after the features"
+            )

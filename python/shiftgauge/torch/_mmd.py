@@ -1,0 +1,123 @@
+"""The MMD as an autograd function."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal
+
+import torch
+from torch import Tensor
+
+from shiftgauge import _arguments, _engine, _kernels, _mmd
+from shiftgauge._adaptation import joint
+from shiftgauge._engine import Factor
+from shiftgauge._kernels import Kernel
+from shiftgauge.torch import _plain
+
+
+class MMDLoss(torch.nn.Module):
+    """`mmd2` between two batches, with a gradient, in memory proportional to the rows.
+
+    The batches may differ in size and dtype. Half precision is computed in float32, under autocast
+    too. A bandwidth that is fitted to the batches counts as a constant. There is no second
+    derivative. Tensors that are not on the CPU go through plain PyTorch operations, which store the
+    kernel matrix.
+
+    Parameters
+    ----------
+    kernel, estimator
+        As in `mmd2_gradient`.
+
+    Examples
+    --------
+    >>> x = torch.tensor([[1.0]], requires_grad=True)
+    >>> MMDLoss(kernel=sg.Linear(), estimator="biased")(x, torch.tensor([[4.0]])).backward()
+    >>> x.grad
+    tensor([[-6.]])
+    """
+
+    def __init__(
+        self, *, kernel: Kernel | None = None, estimator: Literal["unbiased", "biased"] = "unbiased"
+    ) -> None:
+        super().__init__()
+        self.kernel = _kernels.checked(kernel)
+        self.estimator = _arguments.choice("estimator", estimator, _mmd.QUADRATIC)
+
+    def forward(self, x: Tensor, y: Tensor) -> Tensor:
+        return _loss([{"x": x, "y": y}], [self.kernel], self.estimator)
+
+    def extra_repr(self) -> str:
+        return f"kernel={self.kernel!r}, estimator={self.estimator!r}"
+
+
+class JointMMDLoss(torch.nn.Module):
+    """`joint_mmd2` as a loss, like `MMDLoss`. Call it on two lists of tensors.
+
+    Parameters
+    ----------
+    kernels, estimator
+        As in `joint_mmd2`.
+    """
+
+    def __init__(
+        self,
+        *,
+        kernels: Kernel | Sequence[Kernel | None] | None = None,
+        estimator: Literal["unbiased", "biased"] = "unbiased",
+    ) -> None:
+        super().__init__()
+        self.kernels = kernels
+        self.estimator = _arguments.choice("estimator", estimator, _mmd.QUADRATIC)
+
+    def forward(self, xs: Sequence[Tensor], ys: Sequence[Tensor]) -> Tensor:
+        blocks = joint.named_blocks(xs, ys)
+        return _loss(blocks, joint.kernels_for(self.kernels, len(blocks)), self.estimator)
+
+    def extra_repr(self) -> str:
+        return f"kernels={self.kernels!r}, estimator={self.estimator!r}"
+
+
+@torch.compiler.disable  # type: ignore[untyped-decorator]
+def _loss(blocks: Sequence[Mapping[str, Tensor]], kernels: list[Kernel], estimator: str) -> Tensor:
+    tensors = []
+    for pair in blocks:
+        for name, tensor in pair.items():
+            if not isinstance(tensor, Tensor):
+                raise TypeError(f"{name} must be a tensor, not a {type(tensor).__name__}")
+            tensors.append(tensor)
+    if not all(tensor.is_cpu for tensor in tensors):
+        return _plain.mmd2(blocks, kernels, estimator)
+    factors = joint.factors_of([_engine.as_samples(pair) for pair in blocks], kernels, estimator)
+    loss: Tensor = _OnEngine.apply(factors, estimator, *tensors)  # type: ignore[no-untyped-call]
+    return loss
+
+
+class _OnEngine(torch.autograd.Function):
+    @staticmethod
+    def forward(ctx: Any, factors: list[Factor], estimator: str, *tensors: Tensor) -> Tensor:
+        ctx.factors, ctx.estimator = factors, estimator
+        ctx.save_for_backward(*tensors)  # the factors view them, so changes in place must be caught
+        double = any(tensor.dtype == torch.float64 for tensor in tensors)
+        value = _mmd.both_estimates(factors)[estimator == "biased"]
+        return torch.scalar_tensor(
+            value, dtype=torch.float64 if double else torch.float32, device="cpu"
+        )
+
+    @staticmethod
+    def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
+        if torch.is_grad_enabled():
+            raise RuntimeError("the MMD losses have no second derivative; drop create_graph=True")
+        tensors, scale = ctx.saved_tensors, outer.item()
+        found = (side for pair in joint.gradients(ctx.factors, ctx.estimator) for side in pair)
+        return (
+            None,
+            None,
+            *(
+                torch.from_numpy(gradient * scale).to(tensor.dtype).view(tensor.shape)
+                if wanted
+                else None
+                for gradient, tensor, wanted in zip(
+                    found, tensors, ctx.needs_input_grad[2:], strict=True
+                )
+            ),
+        )
