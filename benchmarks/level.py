@@ -24,8 +24,9 @@ def split(z: np.ndarray, m: int) -> Case:
     return z[:m].astype(np.float32), z[m:].astype(np.float32), {}
 
 
-def groups(rng: Rng) -> Case:
-    (x, x_groups), (y, y_groups) = clustered(rng, 40, 8), clustered(rng, 50, 8)
+def groups(rng: Rng, y_size: int = 8, noise: float = 0) -> Case:
+    (x, x_groups), (y, y_groups) = clustered(rng, 40, 8), clustered(rng, 50, y_size)
+    x, y = (z + noise * rng.normal(size=z.shape) for z in (x, y))
     return x, y, {"x_groups": x_groups, "y_groups": y_groups}
 
 
@@ -41,6 +42,7 @@ NULLS: dict[str, Callable[[Rng], Case]] = {
     "Cauchy tails": lambda rng: split(rng.standard_cauchy((700, 10)), 300),
     "clusters of 8, with groups": groups,
     "the same, rows permuted": lambda rng: (*groups(rng)[:2], {}),
+    "loose clusters of 8 against 2, with groups": lambda rng: groups(rng, 2, 2),
     "AR(0.8), with runs of 100": runs,
     "the same, with runs of 10": lambda rng: (*runs(rng)[:2], {"run_length": 10}),
     "the same, rows permuted ": lambda rng: (*runs(rng)[:2], {}),
@@ -85,6 +87,9 @@ def others() -> None:
         ),
         "`relative_mmd_test`, equally far": lambda: sg.relative_mmd_test(
             normal(300), normal(200) + 1, normal(400) - 1, kernel=one
+        ),
+        "the same, both near, 1,000 against 100 rows": lambda: sg.relative_mmd_test(
+            normal(1000), normal(1000) + 0.3, normal(100) + 0.3, kernel=one
         ),
     }
     rows = (

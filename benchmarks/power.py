@@ -98,7 +98,10 @@ def two_sample() -> None:
 
 def dense_hsic(x: np.ndarray, y: np.ndarray, rng: Rng) -> float:
     k, g = sg.gram(x), sg.gram(y)
-    k = k - k.mean(axis=0) - k.mean(axis=1)[:, None] + k.mean()
+    n = len(k)  # centred for the unbiased estimator
+    np.fill_diagonal(k, 0)
+    k = k - (k.sum(axis=0) + k.sum(axis=1)[:, None]) / (n - 2) + k.sum() / ((n - 1) * (n - 2))
+    np.fill_diagonal(k, 0)
     orders = (rng.permutation(len(x)) for _ in range(RESAMPLES))
     statistics = np.array([np.vdot(k, g), *(np.vdot(k, g[order][:, order]) for order in orders)])
     return float(np.mean(statistics >= statistics[0]))

@@ -36,7 +36,7 @@ null.legend()
 
 order = features.ranking[::-1]
 colours = np.where(features.pvalues[order] <= 0.05, "#c2410c", "#9aa4b2")
-columns.barh([features.names[i] for i in order], features.statistics[order], color=colours)
+columns.barh([features.names[i] for i in order], features.gaps[order], color=colours)
 columns.set(title="Which columns? (red: p <= 0.05)", xlabel="Kolmogorov-Smirnov gap")
 
 first, second = (features.names[i] for i in features.ranking[:2])

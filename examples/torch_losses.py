@@ -18,11 +18,12 @@ def target_accuracy(method: str, seed: int) -> float:
     torch.manual_seed(seed)
     source, target = torch.randperm(len(images)).chunk(2)
     smudged = 0.6 * images[target] + 0.8 * torch.rand(64)
-    body = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 32), nn.ReLU())
+    # Bounded features and low momentum keep the adversarial game stable; the MMDs need neither.
+    body = nn.Sequential(nn.Linear(64, 64), nn.ReLU(), nn.Linear(64, 32), nn.Tanh())
     head = nn.Linear(32, 10)
     mmd, joint = MMDLoss(), JointMMDLoss()
     cdan = CDANLoss(nn.Sequential(nn.Linear(32 * 10, 64), nn.ReLU(), nn.Linear(64, 1)))
-    optimiser = torch.optim.Adam(nn.ModuleList([body, head, cdan]).parameters(), 3e-3)
+    optimiser = torch.optim.Adam(nn.ModuleList([body, head, cdan]).parameters(), 3e-3, (0.5, 0.99))
 
     for step in range(STEPS):
         rows = source[torch.randint(len(source), (BATCH,))]

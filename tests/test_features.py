@@ -32,9 +32,13 @@ def test_the_statistics_are_scipys(simd, m, n, levels, seed):
     assert result.kinds == ("numeric", "numeric", "categorical")
 
 
-@pytest.mark.parametrize(("statistic", "categorical"), [(largest_gap, None), (chi_square, [0])])
+def squared_gaps(a, b):
+    return chi_square(a, b) / (len(a) * len(b))
+
+
+@pytest.mark.parametrize(("statistic", "categorical"), [(largest_gap, None), (squared_gaps, [0])])
 def test_every_split_of_unequal_groups(simd, statistic, categorical, rng):
-    labels = np.arange(8).repeat(rng.integers(2, 7, size=8))
+    labels = np.arange(8).repeat([5, 4, 6, 2, 6, 3, 5, 2])
     z = rng.integers(3, size=len(labels)) + (labels < 3)
     sides = [np.isin(labels, chosen) for chosen in itertools.combinations(range(8), 3)]
     every = np.array([statistic(z[left], z[~left]) for left in sides])
@@ -72,6 +76,24 @@ def test_more_categories_than_fit_one_table(rng):
     x, y = rng.integers(6000, size=(2, 8000))
     result = sg.feature_tests(x, y, categorical=[0], rng=0)
     assert_allclose(result.statistics[0], chi_square(x, y), 1e-12)
+
+
+def test_strong_shifts_are_ranked_by_size(rng):
+    x, y = rng.normal(size=(2, 30_000, 4))
+    assert sg.feature_tests(x, y + np.array([0.2, 5, 0.5, 1]), rng=0).ranking.tolist() == [
+        1,
+        3,
+        2,
+        0,
+    ]
+
+
+def test_storage_does_not_pass_for_a_shift_or_hide_one(rng):
+    x, days = rng.normal(size=2000).round(1), np.arange(50).astype("datetime64[D]")
+    assert sg.feature_tests(x, x.astype(np.float32)).gaps[0] == 0
+    assert sg.feature_tests(days, days.astype("datetime64[ns]"), categorical=[0]).gaps[0] == 0
+    result = sg.feature_tests(*([[v + s, "ab"[int(v > 0)]] for v in x] for s in (0, 3)), rng=0)
+    assert (result.kinds, result.pvalues.tolist()) == (("numeric", "categorical"), [0.001, 1])
 
 
 def mixed(rng, n, colours):

@@ -70,7 +70,7 @@ def test_ties_give_the_pvalue_of_exact_arithmetic(dtype, ones):
 
 
 def test_groups_are_permuted_whole(rng):
-    labels = np.arange(9).repeat(rng.integers(1, 6, size=9))
+    labels = np.arange(9).repeat([3, 5, 2, 4, 1, 5, 2, 3, 1])
     z = rng.normal(size=(len(labels), 2))
     every = []
     for chosen in itertools.combinations(range(9), 4):
@@ -128,6 +128,42 @@ def test_level(name, options, rng):
     assert_rate_at_most(np.array(pvalues) <= 0.1, 0.1)
     if name != "ties" and not options.get("method"):
         assert stats.kstest(pvalues, "uniform").pvalue > 1e-4
+
+
+@pytest.mark.parametrize("test", [sg.mmd_test, sg.feature_tests])
+@pytest.mark.parametrize("size", [1, 3])
+def test_level_when_the_samples_groups_differ_in_size(test, size, rng):
+    alarms = []
+    for _ in range(150):
+        (x, x_groups), (y, y_groups) = clustered(rng, 60, 10), clustered(rng, 20, size)
+        x, y = x + 2 * rng.normal(size=x.shape), y + 2 * rng.normal(size=y.shape)
+        result = test(x, y, x_groups=x_groups, y_groups=y_groups, n_resamples=99, rng=rng)
+        alarms.append((result.pvalue if test is sg.mmd_test else result.pvalues.min()) <= 0.1)
+    assert_rate_at_most(alarms, 0.1)
+
+
+def test_the_best_kernel_of_a_strong_shift_is_no_matter_of_chance(rng):
+    x, y = rng.normal(size=(2, 4000, 2))
+    kernels = [sg.Gaussian(0.05), sg.Gaussian(3.0), sg.Gaussian(0.3)]
+    assert {sg.mmd_test(x, y + 2, kernel=kernels, rng=s).best_kernel for s in range(5)} == {
+        kernels[1]
+    }
+
+
+def test_the_linear_kernel_far_from_the_origin(dtype, rng):
+    x, y = (rows.round(1) * 10 for rows in normal_pair(rng, 300, 300, 6))
+    linear, far = sg.Linear(), [(rows.round() + 1e6).astype(dtype) for rows in (x, y)]
+    result = sg.mmd_test(*far, kernel=linear, rng=0)
+    found = [
+        result.statistic,
+        sg.mmd2(*far, kernel=linear),
+        sg.mmd_interval(*far, kernel=linear).value,
+    ]
+    assert_allclose(found, reference.mmd2(x, y, linear), 1e-5)
+    assert result.pvalue == 0.001
+    options = {"x_kernel": linear, "y_kernel": linear}
+    found = [sg.hsic(far[0], far[0], **options), sg.hsic_test(far[0], far[0], **options).statistic]
+    assert_allclose(found, reference.hsic(x @ x.T, x @ x.T), 1e-5)
 
 
 def test_ignoring_groups_raises_false_alarms(rng):

@@ -53,6 +53,11 @@ SG_INLINE void with_profile(const Term& term, Use use) {
         return use(
             SG_PROFILE(h) { SG_UNROLL for (int i = 0; i < N; ++i) h[i] = 0 - root(h[i] + h[i]); });
       }
+      if (term.power == 2) {
+        return use(SG_PROFILE(h) {
+          SG_UNROLL for (int i = 0; i < N; ++i) h[i] = 0 - h[i] * T(2 * scale);
+        });
+      }
       const Vec<T> exponent = splat(T(term.power / 2));
       return use(SG_PROFILE(h) {
         SG_UNROLL for (int i = 0; i < N; ++i) h[i] += h[i];

@@ -58,12 +58,12 @@ SG_INLINE void with_slope(const Term& term, Use use) {
         }
       });
     case Profile::energy: {
-      const T power = term.power;
+      const T power = term.power, height = power == 2 ? -2 * scale : -power;
       return use(SG_SLOPE(h) {
         Vec<T> k[N];
         SG_UNROLL for (int i = 0; i < N; ++i) k[i] = h[i] += h[i];
         fractional_power<T>(k, splat(power / 2));
-        SG_UNROLL for (int i = 0; i < N; ++i) h[i] = h[i] > least ? -power * k[i] / h[i] : zero;
+        SG_UNROLL for (int i = 0; i < N; ++i) h[i] = h[i] > least ? height * k[i] / h[i] : zero;
       });
     }
     case Profile::identity:

@@ -24,7 +24,7 @@ enum class Profile {
   matern32,              // (1 + s) exp(-s),           s = sqrt(3) r / scale
   matern52,              // (1 + s + s^2 / 3) exp(-s), s = sqrt(5) r / scale
   inverse_multiquadric,  // (1 + r^2 / scale^2)^(-1/2)
-  energy,                // -r^power
+  energy,                // -r^power; for a power of 2, times scale
   polynomial,            // (scale measure + offset)^power, for a whole power
 };
 

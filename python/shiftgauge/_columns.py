@@ -27,7 +27,10 @@ class Table:
         elif _declared_categorical(data):
             self.columns = [data]
         else:
-            self.columns = list(_engine.as_grid(name, data).T)
+            grid = _engine.as_grid(name, data)
+            if isinstance(data, (list, tuple)) and grid.dtype.kind in "SU":  # keep numbers numbers
+                grid = _engine.as_grid(name, np.array(data, object))
+            self.columns = list(grid.T)
         self.size = len(self.columns[0]) if self.columns else 0
         if not self.size:
             raise ValueError(f"{name} has no {'rows' if self.columns else 'columns'}")
@@ -72,6 +75,14 @@ def pooled(x: Table, y: Table, categorical: Iterable[Hashable] | None) -> Iterat
 
 def _pooled(name: Hashable, sides: dict[str, Any], declared: bool) -> Column:
     values = {owner: np.asarray(column) for owner, column in sides.items()}
+    types = [side.dtype for side in values.values()]
+    if types[0] != types[1] and types[0].kind == types[1].kind and types[0].kind in "fMm":
+        # Equal values must stay equal: 0.1 in float32 is not 0.1 in float64.
+        common = min(types) if types[0].kind == "f" else np.result_type(*types)
+        with np.errstate(over="ignore"):
+            rounded = {owner: side.astype(common) for owner, side in values.items()}
+        if not any(np.isinf(side).any() for side in rounded.values()):
+            values = rounded
     as_categories = [owner for owner in sides if _holds_categories(sides[owner], values[owner])]
     if not declared and not as_categories:
         numbers = [_engine.as_sample(owner, side, [name]) for owner, side in values.items()]

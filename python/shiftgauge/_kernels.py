@@ -267,3 +267,14 @@ def fitted_together(kernels: Sequence[Kernel], samples: Sequence[Sample]) -> lis
         else kernel._fitted(samples)
         for kernel in kernels
     ]
+
+
+_LINEAR = Linear()._formula()
+
+
+def without_origin(formula: Formula) -> Formula:
+    """For statistics that a translation leaves alone, where x.y may as well be -|x - y|^2 / 2.
+
+    Far from the origin x.y is large, and the statistic would be lost in its rounding.
+    """
+    return Formula("euclidean", (Term("energy", 0.5, 2),)) if formula == _LINEAR else formula

@@ -10,7 +10,7 @@ import numpy as np
 
 from shiftgauge import _arguments, _blocks, _engine, _units
 from shiftgauge._engine import Factor, Formula, Sample
-from shiftgauge._kernels import Gaussian, Kernel, Polynomial, formula_for
+from shiftgauge._kernels import Gaussian, Kernel, Polynomial, formula_for, without_origin
 from shiftgauge._types import Data, Doubles, Seed
 
 QUADRATIC = ("unbiased", "biased")
@@ -68,7 +68,7 @@ def mmd2(
         b = normalised("y_weights", y_weights, target, estimator)
         return _weighted(formula_for(kernel, samples), samples, a, b, estimator)
 
-    formula = formula_for(kernel, samples)
+    formula = without_origin(formula_for(kernel, samples))
     if estimator in QUADRATIC:
         return both_estimates([Factor(formula, samples)])[estimator == "biased"]
     rng = np.random.default_rng(rng)
@@ -124,6 +124,8 @@ def _off_diagonal_mass(weights: Doubles) -> float:
 def _weighted(
     formula: Formula, samples: list[Sample], a: Doubles, b: Doubles, estimator: str
 ) -> float:
+    if estimator == "biased":
+        formula = without_origin(formula)
     sums, diagonal = _engine.segment_sums(
         [Factor(formula, samples)], weights=np.concatenate([a, b])
     )
@@ -205,7 +207,8 @@ def pairwise_mmd2(
     named = named_samples("samples", samples)
     handles = _engine.as_samples({f"samples[{key!r}]": data for key, data in named.items()})
     require_rows(handles, estimator)
-    sums, diagonal = _engine.segment_sums([Factor(formula_for(kernel, handles), handles)])
+    formula = without_origin(formula_for(kernel, handles))
+    sums, diagonal = _engine.segment_sums([Factor(formula, handles)])
     sizes = np.array([sample.size for sample in handles], np.float64)
     if estimator == "unbiased":
         within = sums.diagonal() / (sizes * (sizes - 1))

@@ -83,9 +83,10 @@ def factors_of(
                     f"{first.name} and {sample.name} must have the same rows, "
                     f"not {first.size} and {sample.size} of them"
                 )
-    return [
-        Factor(k._fitted(pair)._formula(), pair) for k, pair in zip(kernels, blocks, strict=True)
-    ]
+    formulas = [k._fitted(pair)._formula() for k, pair in zip(kernels, blocks, strict=True)]
+    if len(blocks) == 1:
+        return [Factor(_kernels.without_origin(formulas[0]), blocks[0])]
+    return list(map(Factor, formulas, blocks))
 
 
 def gradients(factors: Sequence[Factor], estimator: str) -> list[tuple[Doubles, Doubles]]:

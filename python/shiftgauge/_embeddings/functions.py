@@ -64,7 +64,7 @@ class KernelFunction:
         return _engine.narrowed(self._at([sample]), _engine.result_dtype([sample, *self._parts]))
 
     def _model(self) -> Sample:
-        return self._parts[0].named("the function's points")
+        return self._parts[0].named("the function")
 
     def _at(self, samples: Sequence[Sample]) -> Doubles:
         factor = Factor(self._kernel._formula(), samples, self._parts)

@@ -73,7 +73,8 @@ class Sample:
             raise ValueError(
                 f"{model.name} and {self.name} must have the same number of columns, "
                 f"not {model.width} and {self.width}"
-                + ("; a 1-D array counts as one column" if 1 in (model.width, self.width) else "")
+                + "; a 1-D array counts as one column, so pass one row as x[i : i + 1]"
+                * (1 in (model.width, self.width))
             )
         return self
 

@@ -27,17 +27,19 @@ class FeatureTests(Result):
     """``"numeric"`` or ``"categorical"``."""
     statistics: Doubles
     """Kolmogorov and Smirnov's largest gap for numbers, and Pearson's chi-square for categories."""
+    gaps: Doubles
+    """From 0 to 1: the largest gap in the share below a value, or in a set of categories."""
     pvalues: Doubles
     """Adjusted: the chance that any unshifted column falls to alpha or below is at most alpha."""
     ranking: Indices
-    """The columns' positions, from the clearest shift down."""
+    """The columns' positions, by p-value and then by falling gap."""
 
     def __str__(self) -> str:
         rows = (
-            [self.names[i], self.kinds[i], f"{self.statistics[i]:.4g}", f"{self.pvalues[i]:.3g}"]
+            [self.names[i], self.kinds[i], f"{self.gaps[i]:.3f}", f"{self.pvalues[i]:.3g}"]
             for i in self.ranking
         )
-        return table(["column", "kind", "statistic", "p, adjusted"], rows)
+        return table(["column", "kind", "gap", "p, adjusted"], rows)
 
 
 def feature_tests(
@@ -84,7 +86,7 @@ def feature_tests(
 def test_columns(
     columns: Iterable[Column], units: Units, n_resamples: int, rng: np.random.Generator
 ) -> FeatureTests:
-    labels, marked = permutation.draw(units, n_resamples, rng)
+    labels, marked, stretch = permutation.draw(units, n_resamples, rng)
     bins = units.row_labels(labels)
     m = marked @ np.bincount(bins, minlength=marked.shape[1])
     n = len(bins) - m
@@ -92,26 +94,30 @@ def test_columns(
     weights = np.where(marked, n[:, None], -m[:, None]).astype(np.float64)
     by_bin, scale = np.ascontiguousarray(weights.T), m * n.astype(np.float64)
 
-    names, kinds, observed, resampled = [], [], [], []
+    names, kinds, observed, gaps, resampled = [], [], [], [], []
     for name, kind, values in columns:
         if kind == "numeric":
             row = _largest_gaps(values, bins, by_bin) / scale
             observed.append(row[0])
+            gaps.append(row[0])
         else:
-            row = _squared_gaps(values, bins, weights) / scale
-            observed.append(row[0])
-            row = np.sqrt(row)  # whose tail is like that of the largest gap
+            row = _squared_gaps(values, bins, weights)
+            observed.append(row[0] / scale[0])
+            gaps.append(abs(np.bincount(values, weights[0, bins])).sum() / (2 * scale[0]))
+            row = np.sqrt(row) / scale  # which then behaves like the largest gap
         names.append(name)
         kinds.append(kind)
-        resampled.append(row)
+        resampled.append(row * np.sqrt(stretch))
     statistics = np.array(resampled)
     scores = permutation.standardised(statistics, permutation.TIE * statistics.max(axis=1))
+    pvalues = permutation.step_down(scores)
     return FeatureTests(
         names=tuple(names),
         kinds=tuple(kinds),
         statistics=np.array(observed),
-        pvalues=permutation.step_down(scores),
-        ranking=np.argsort(-scores[:, 0], kind="stable"),
+        gaps=np.array(gaps),
+        pvalues=pvalues,
+        ranking=np.lexsort([np.negative(gaps), pvalues]),
     )
 
 

@@ -57,7 +57,9 @@ def hsic(
 
 
 def of_factors(k: Factor, g: Factor, estimator: str) -> float:
-    sums, diagonal = _engine.margins([k, g])
+    sums, diagonal = _engine.margins(
+        [f._replace(formula=_kernels.without_origin(f.formula)) for f in (k, g)]
+    )
     if estimator == "unbiased":
         a, b, joint = sums
         return float(_unbiased(joint.sum(), (a * b).sum(), a, b))
@@ -144,8 +146,8 @@ def hsic_test(
 
 class _Side:
     def __init__(self, formula: Formula, sample: Sample) -> None:
-        self.formula, self.sample = formula, sample
-        self.row_sums = _engine.margins_by_kernel([formula], sample)[0][0]
+        self.formula, self.sample = _kernels.without_origin(formula), sample
+        self.row_sums = _engine.margins_by_kernel([self.formula], sample)[0][0]
 
 
 def _rotated(k: _Side, x_order: Indices, g: _Side, y_order: Indices) -> Doubles:

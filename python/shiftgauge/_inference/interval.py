@@ -70,7 +70,7 @@ def mmd_interval(
         (estimate,) = jackknife.estimates([kernel._formula()], source, [target])
         value = float(estimate.value[0])
         margin = -NormalDist().inv_cdf(tail) * float(estimate.standard_error()[0])
-        low, high = value - margin, value + margin
+        low, high = value - margin, max(value + margin, 0.0)
     else:
         # McDiarmid's inequality for the biased MMD, whose bias lies between 0 and sqrt(nu).
         _mmd.require_rows(samples, "unbiased")

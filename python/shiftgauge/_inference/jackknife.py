@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftgauge import _engine
+from shiftgauge import _engine, _kernels
 from shiftgauge._engine import Formula, Sample
 from shiftgauge._types import Doubles
 
@@ -37,7 +37,7 @@ def estimates(
 ) -> list[Estimate]:
     for sample in (reference, *others):
         sample.require_rows(3, "a variance")
-    m = reference.size
+    m, formulas = reference.size, list(map(_kernels.without_origin, formulas))
     pairs = math.comb(m + 1, 2) + sum(math.comb(s.size + 1, 2) + m * s.size for s in others)
     found = []
     with _engine.passes(pairs * _engine.passes_for(formulas)):

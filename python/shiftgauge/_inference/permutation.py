@@ -27,6 +27,8 @@ class Splits(NamedTuple):
     bin_of_unit: Indices
     marked: Flags
     """[resample, bin]: the bins that make up the sample with fewer units."""
+    stretch: Doubles
+    """What each resample's squared gap must be multiplied by to compare with the observed one."""
 
 
 def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
@@ -70,7 +72,32 @@ def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
             f"with {units.counts[0]} and {units.counts[1]} {units.kind} there are too few splits "
             f"for a p-value to reach 0.05, whatever the shift; use more {units.kind}"
         )
-    return Splits(bin_of_unit, marked)
+    return Splits(bin_of_unit, marked, _stretch(units, bin_of_unit, marked))
+
+
+def _stretch(units: Units, bin_of_unit: Indices, marked: Flags) -> Doubles:
+    """1, unless the groups' sizes make the observed split noisier than most resamples.
+
+    Then the groups are not exchangeable. A gap's variance lies between that for independent rows
+    and that for groups of identical rows, and the stretch covers the worse of the two. It only ever
+    raises a p-value that could be small, so the level stays safe for exchangeable groups too.
+    """
+    stretch = np.ones(len(marked))
+    if units.kind != "groups" or units.of_row is None:
+        return stretch
+    sizes = np.bincount(units.of_row, minlength=len(bin_of_unit))
+    rows, squares = (
+        np.bincount(bin_of_unit, sizes**power, marked.shape[1]) for power in (1.0, 2.0)
+    )
+    for spread in (rows, squares):
+        variance = sum(
+            np.einsum("ba,a->b", s, spread) / np.einsum("ba,a->b", s, rows) ** 2
+            for s in (marked, ~marked)
+        )
+        ratios = np.take(variance, 0) / variance
+        if np.mean(ratios <= 1 + TIE) <= 0.2:
+            stretch = np.maximum(stretch, ratios)
+    return stretch
 
 
 def pvalue(statistics: Doubles, tolerance: float) -> float:

@@ -38,7 +38,8 @@ def relative_mmd_test(
 ) -> RelativeTest:
     """Test whether `b` is closer to the reference than `a` is; a small p-value says so.
 
-    The test is asymptotic, and needs three independent samples of independent rows.
+    The test is asymptotic, and needs three independent samples of independent rows. It leans
+    towards a candidate that is much smaller than the other, if both are near the reference.
 
     Parameters
     ----------
@@ -108,7 +109,7 @@ def rank(
     """Order samples, such as those of generative models, by their MMD from a reference.
 
     Scores are unbiased, so candidates of different sizes compare fairly. The standard errors and
-    p-values are asymptotic, and need independent samples of independent rows.
+    p-values are those of `relative_mmd_test`, and are best with candidates of similar sizes.
 
     Parameters
     ----------

@@ -69,7 +69,8 @@ def mmd_test(
         each is taken once.
     x_groups, y_groups : array_like, optional
         A label for each row. Rows with the same label in one sample may be dependent: they stay
-        together, and their pairs are left out of `statistic`.
+        together, and their pairs are left out of `statistic`. The level is exact if the samples'
+        groups are alike in size; if not, the resamples are widened to allow for it.
     run_length : int, optional
         For time series: this many consecutive rows stay together. The level is approximate, and
         needs runs much longer than the series' memory.
@@ -94,6 +95,8 @@ def mmd_test(
 
     kernels, handicaps = _candidates(kernel, samples)
     formulas = [k._formula() for k in kernels]
+    if units.kind != "groups":
+        formulas = list(map(_kernels.without_origin, formulas))
     if method == "block":
         outcome = _by_blocks(formulas, samples, units, block_size, handicaps is not None, rng)
     else:
@@ -142,14 +145,14 @@ def _by_permutation(
     handicaps: Doubles | None,
     rng: np.random.Generator,
 ) -> _Outcome:
-    labels, marked = permutation.draw(units, n_resamples, rng)
+    labels, marked, stretch = permutation.draw(units, n_resamples, rng)
     bins = Segments(labels, marked.shape[1])
     whole, tested = _units.pair_sums(formulas, samples, units, bins, apart=units.kind == "groups")
     mmd2 = _resampled(whole._replace(sums=whole.sums[-1:]), marked[:1])[0, 0]
     if handicaps is not None:
         tested = tested._replace(sums=tested.sums[:-1])
     chunks = np.split(marked, range(_RESAMPLES_AT_ONCE, len(marked), _RESAMPLES_AT_ONCE))
-    statistics = np.hstack([_resampled(tested, chunk) for chunk in chunks])
+    statistics = np.hstack([_resampled(tested, chunk) for chunk in chunks]) * stretch
     mean_kernel = abs(tested.sums) / np.maximum(np.outer(tested.sizes, tested.sizes), 1)
     tolerances = permutation.TIE * mean_kernel.max(axis=(1, 2))
     if handicaps is None:
@@ -159,7 +162,23 @@ def _by_permutation(
     scores = permutation.standardised(statistics, tolerances)
     fused = (scores - handicaps[:, None]).max(axis=0)
     best = int(scores[:, 0].argmax())
+    if fused[0] > fused[1:].max():  # a strong shift also spreads the resamples, which caps scores
+        noise = _noise_within(tested, marked[0])
+        best = int(np.argmax(statistics[:, 0] / noise)) if (noise > tolerances).all() else best
     return _Outcome(fused[0], permutation.pvalue(fused, permutation.TIE), mmd2, best, fused[1:])
+
+
+def _noise_within(bins: PairSums, marked: Flags) -> Doubles:
+    """For each kernel, how much its mean varies between bins of the same sample."""
+    total = np.zeros(len(bins.sums))
+    for side in (np.flatnonzero(marked[:-2]), np.flatnonzero(~marked[:-2])):
+        if len(side) >= 4:
+            a, b = np.array_split(side, 2)
+            means = bins.sums[:, a[:, None], b] / np.outer(bins.sizes[a], bins.sizes[b])
+            for axis in (1, 2):
+                means -= means.mean(axis=axis, keepdims=True)
+            total += np.square(means).mean(axis=(1, 2))
+    return np.sqrt(total)
 
 
 def _resampled(bins: PairSums, marked: Flags) -> Doubles:

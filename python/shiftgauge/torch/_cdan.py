@@ -97,11 +97,12 @@ class CDANLoss(torch.nn.Module):
                 f"not shape {tuple(logits.shape)}"
             )
         sizes = [len(source_features), len(target_features)]
-        of_source, of_target = logits.flatten().to(dtype).split(sizes)
+        of_source, of_target = torch.split(logits.flatten().to(dtype), sizes)
         losses = functional.softplus(-of_source), functional.softplus(of_target)
         weights = 1 + torch.exp(-torch.special.entr(g).sum(dim=1)) * self.entropy_weights
         means = [
-            (loss * w).sum() / w.sum() for loss, w in zip(losses, weights.split(sizes), strict=True)
+            (loss * w).sum() / w.sum()
+            for loss, w in zip(losses, torch.split(weights, sizes), strict=True)
         ]
         return (means[0] + means[1]) / 2
 

@@ -32,8 +32,8 @@ class MMDLoss(torch.nn.Module):
     --------
     >>> x = torch.tensor([[1.0]], requires_grad=True)
     >>> MMDLoss(kernel=sg.Linear(), estimator="biased")(x, torch.tensor([[4.0]])).backward()
-    >>> x.grad
-    tensor([[-6.]])
+    >>> round(x.grad.item(), 4)
+    -6.0
     """
 
     def __init__(
