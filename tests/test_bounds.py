@@ -98,7 +98,17 @@ def test_a_stated_joint_error_that_the_labels_refute_warns(rng):
     with pytest.warns(UserWarning, match="joint_error=0.01 is below"):
         sg.target_error_bound(first, x, first(x) ^ (rng.random(500) < 0.2), x, **options)
     with pytest.warns(UserWarning, match="joint_error=0.01 is below 0.9"):
-        sg.target_error_bound(first, x, first(x), x, labeled_target=(x, ~first(x)), **options)
+        bound = sg.target_error_bound(
+            first, x, first(x), x, labeled_target=(x, ~first(x)), **options
+        )
+    assert bound.refuted
+    assert str(bound).startswith("Nothing is certified")
+
+
+def test_two_codings_of_the_same_classes_warn(rng):
+    x = rng.normal(size=(100, 2))
+    with pytest.warns(UserWarning, match="two codings"):
+        sg.target_error_bound(first, x, 2 * first(x) - 1, x, hypotheses=[second])
 
 
 @pytest.mark.parametrize("method", ["disparity", "h-delta-h", "ben-david"])

@@ -212,6 +212,12 @@ def test_rules_use_the_column_names(frame):
     assert_array_equal(pickle.loads(stored).hypothesis(y), [False, False])
 
 
+def test_rules_are_exact_and_survive_repeated_names():
+    assert str(sg.h_divergence([1700000128], [1700000129]).hypothesis) == "x[0] <= 1700000128"
+    x, y = (pd.DataFrame([[0, value]], columns=["a", "a"]) for value in (0, 1))
+    assert mean_gap(sg.h_divergence(x, y).hypothesis, x, y) == 1
+
+
 def test_hypotheses_see_the_representation_and_the_model_the_rows(rng):
     fitting, x, y = rng.normal(size=(3, 200, 5))
     pca = PCA(2).fit(fitting)
@@ -225,7 +231,7 @@ def test_hypotheses_see_the_representation_and_the_model_the_rows(rng):
 def test_text_reaches_the_representation_untouched():
     x, y = ["a good film", "good acting"], ["bad plot", "a bad film", "so bad"]
     found = sg.h_divergence(x, y, representation=CountVectorizer().fit(["good bad film"]))
-    assert found.value == 2
+    assert (found.value, str(found.hypothesis)) == (2, "bad <= 0")
     assert found.hypothesis(["bad", "good"]).tolist() == [False, True]
 
 

@@ -1,12 +1,17 @@
 import numpy as np
+import pandas as pd
+import polars as pl
 import pytest
 from scipy import sparse
 from sklearn.base import BaseEstimator
+from sklearn.compose import make_column_transformer
 from sklearn.dummy import DummyClassifier
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import LogisticRegression
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 from sklearn.svm import LinearSVC
 
 import shiftgauge as sg
@@ -47,6 +52,19 @@ def test_the_default_matches_a_linear_model_on_word_counts(rng):
     )
     linear = sg.proxy_a_distance(x, y, classifier=LogisticRegression(C=0.1), rng=0)
     assert sg.proxy_a_distance(x, y, rng=0).value > linear.value - 0.05 > 0.7
+
+
+def test_rows_reach_the_classifier_in_a_form_that_it_takes(rng):
+    wide = sparse.csr_array((np.ones(200), (np.arange(200), np.arange(200) % 5)))
+    assert sg.proxy_a_distance(wide, 3 * wide, rng=0).value == 2
+    encoder = make_column_transformer((OneHotEncoder(), ["colour"]))
+    for frame in (pd.DataFrame, pl.DataFrame):
+        x, y = (frame({"colour": [colour] * 40}) for colour in ("red", "blue"))
+        assert sg.proxy_a_distance(x, y, classifier=make_pipeline(encoder, LinearSVC())).value == 2
+    reader = make_pipeline(CountVectorizer(), LinearSVC())
+    assert sg.proxy_a_distance(["good film"] * 40, ["bad film"] * 40, classifier=reader).value == 2
+    with pytest.raises(TypeError, match="classifier must"):
+        sg.proxy_a_distance(wide, wide, classifier=LinearRegression())
 
 
 def test_a_constant_classifier_gains_nothing_from_unequal_sizes(rng):

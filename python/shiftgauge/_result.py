@@ -58,5 +58,7 @@ def _plain(value: Any) -> Any:
 
 def _brief(value: Any) -> str:
     if isinstance(value, np.ndarray):
+        if value.ndim == 1 and len(value) <= 8:
+            return f"[{', '.join(map(_brief, value.tolist()))}]"
         return f"<array of shape {value.shape}>"
     return f"{value:.6g}" if isinstance(value, float) else repr(value)

@@ -37,6 +37,8 @@ class ErrorBound(Result):
     """From labelled target rows, the Clopper-Pearson limit on the model's own error."""
     vacuous: bool
     """Whether `value`, or else `observable` plus the floor, is no better than guessing."""
+    refuted: bool
+    """Whether the labels contradict the stated joint error, which makes `value` void."""
     guessing_error: float
     """That of a uniform guess among the classes."""
     assumptions: tuple[str, ...]
@@ -56,8 +58,13 @@ class ErrorBound(Result):
             verdict = (
                 f"Nothing is certified yet. {sure} the target error is at most "
                 f"{self.observable:.1%} plus the joint error, which cannot be known without target "
-                f"labels. It is at least {self.joint_error_floor:.1%}. Pass labeled_target to "
+                f"labels. The joint error is at least {self.joint_error_floor:.1%}. Pass labeled_target to "
                 "measure it, or joint_error to assume it."
+            )
+        elif self.refuted:
+            verdict = (
+                "Nothing is certified: the labels show that the joint error is larger than the "
+                f"{self.terms['joint_error']:.1%} that you stated."
             )
         else:
             verdict = f"{sure} the target error is at most {self.value:.1%}."
@@ -66,6 +73,11 @@ class ErrorBound(Result):
             remarks.append(
                 f"This bound is vacuous: guessing errs on only {self.guessing_error:.1%} of rows. "
                 "It says nothing, for or against the model."
+            )
+        if self.terms["divergence"] < 0:
+            remarks.append(
+                "The divergence is negative, since the model agrees with every hypothesis more on "
+                "the target than on the source. The joint error makes up for that."
             )
         if self.direct is not None:
             remarks.append(

@@ -80,6 +80,7 @@ def estimate_target_error(
     classes = Classes()
     labels = classes.of_labels("source_labels", source_labels, first)
     on_source = classes.of_model("model", model, first.rows, first)
+    classes.check_coding(labels, on_source)
     errors = int(np.count_nonzero(on_source != labels))
     if method == "confidence":
         value = _below_threshold(_confidence(model, first), _confidence(model, second), errors)

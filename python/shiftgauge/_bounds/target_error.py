@@ -69,6 +69,7 @@ def target_error_bound(
     )  # fmt: skip
     family, m = case.family, case.family.source.size
     predictions = family.predictions("model", model)
+    family.classes.check_coding(case.labels[family.source], predictions[family.source])
     errors = int(np.count_nonzero(predictions[family.source] != case.labels[family.source]))
     divergence = family.disparity(predictions)[0]
     if method != "disparity":  # d_HdH alone would not cover a model outside the class
@@ -170,11 +171,12 @@ class _Case:
         least = family.least_error({source: self.labels[source]})[0]
         floor = _slack.lower_share(round(least * source.size), source.size, self.delta)
 
-        direct = None
+        direct, at_least = None, 0.0
         if rows := self.labelled:
             predicted = family.classes.of_model("model", model, rows.rows, rows)
             errors = int(np.count_nonzero(predicted != self.labels[rows]))
             direct = _slack.upper_share(errors, rows.size, self.delta)
+            at_least = _slack.lower_share(errors, rows.size, self.delta)
 
         fixed = [
             trained,
@@ -185,8 +187,9 @@ class _Case:
             "the rows are drawn independently from each domain",
             f"none of these rows helped to fit or choose {' or '.join(str(f) for f in fixed if f)}",
         ]
+        refuted = False
         if self.stated is not None:
-            self._check_stated(self.stated, floor)
+            refuted = self._refutes(self.stated, max(floor, at_least - observable))
             terms["joint_error"] = self.stated
             assumptions.append(f"the joint error is at most {self.stated:.1%}, as you stated")
         elif self.labelled:
@@ -203,13 +206,14 @@ class _Case:
             joint_error_floor=floor,
             direct=direct,
             vacuous=(observable + floor if value is None else value) >= guessing,
+            refuted=refuted,
             guessing_error=guessing,
             assumptions=tuple(assumptions),
             method=self.method,
             delta=self.delta,
         )
 
-    def _check_stated(self, stated: float, floor: float) -> None:
+    def _refutes(self, stated: float, floor: float) -> bool:
         if self.labelled:
             slack = _slack.hoeffding(sum(1 / domain.size for domain in self.labels), self.delta)
             floor = max(floor, self.family.least_error(self.labels)[0] - slack)
@@ -218,3 +222,4 @@ class _Case:
                 f"joint_error={stated:g} is below {floor:.3g}, the floor that the labels show for "
                 "these hypotheses, so the bound rests on a false assumption"
             )
+        return stated < floor

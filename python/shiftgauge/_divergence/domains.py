@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftgauge import _engine, _labels
+from shiftgauge import _arguments, _engine, _labels
 from shiftgauge._types import Data, Indices
 
 
@@ -120,12 +120,34 @@ class Features(NamedTuple):
     names: list[Hashable] | None
 
     def pooled(self) -> Any:
-        return self.parts[0].tocsr() if is_sparse(self.parts[0]) else np.concatenate(self.parts)
+        if not is_sparse(self.parts[0]):
+            return np.concatenate(self.parts)
+        rows = self.parts[0].tocsr()
+        if max(rows.nnz, *rows.shape) < 2**31:  # scikit-learn's trees take no wider indices
+            rows.indices, rows.indptr = rows.indices.astype(np.int32), rows.indptr.astype(np.int32)
+        return rows
+
+
+def pooled_as_given(source: Domain, target: Domain) -> Data:
+    """For the user's own classifier, which may want column names, or text."""
+    a, b = source.rows, target.rows
+    if hasattr(type(a), "iloc") and hasattr(type(b), "iloc"):
+        return sys.modules["pandas"].concat([a, b])
+    if hasattr(type(a), "vstack") and type(a) is type(b):  # Polars
+        return sys.modules["polars"].concat([a, b], how="vertical_relaxed")
+    if isinstance(a, (list, tuple)) or getattr(getattr(a, "dtype", None), "kind", "f") in "OSU":
+        return np.concatenate([np.asarray(rows, object) for rows in (a, b)])
+    return features_of([source, target]).pooled()
 
 
 def features_of(domains: Sequence[Domain]) -> Features:
     if not any(is_sparse(domain.seen) for domain in domains):
-        samples = _engine.as_samples({domain.seen_name: domain.seen for domain in domains})
+        try:
+            samples = _engine.as_samples({domain.seen_name: domain.seen for domain in domains})
+        except TypeError as error:
+            raise TypeError(
+                f"{error}; encode it as numbers, or pass a fitted encoder as representation"
+            ) from None
         names = next((sample.columns for sample in samples if sample.columns), None)
         return Features([sample.on_host() for sample in samples], names)
     from scipy import sparse
@@ -180,6 +202,16 @@ class Classes:
                 "equal; give labels and models the same classes"
             )
         return codes
+
+    def check_coding(self, labels: Indices, predicted: Indices) -> None:
+        """Warn if each side has a common class that the other lacks, as with 0 against -1."""
+        a, b = (np.bincount(c, minlength=len(self._levels)) / len(c) for c in (labels, predicted))
+        if len(labels) >= 20 and min(a[b == 0].sum(), b[a == 0].sum()) >= 0.1:
+            given, found = ([self.values[i] for i in np.flatnonzero(s)[:8]] for s in (a, b))
+            _arguments.warn(
+                f"the labels are {given} but the model predicts {found}; if those are two codings "
+                "of the same classes, the errors are miscounted"
+            )
 
     def of_model(self, name: str, model: Any, rows: Data, domain: Domain) -> Indices:
         predicted = method_of(name, model, "predict")(rows)

@@ -43,12 +43,12 @@ class Divergence(Result):
     """The `Stump` or `Member` that attains `value`; a pair of them for d_HdH."""
 
     def __str__(self) -> str:
-        pair = isinstance(self.hypothesis, tuple)
-        where = (
-            "where {} and {} disagree".format(*self.hypothesis) if pair else f"by {self.hypothesis}"
-        )
+        rules = self.hypothesis if isinstance(self.hypothesis, tuple) else [self.hypothesis]
+        rules = [rule for rule in map(str, rules) if rule != "always"]
+        where = "where {} and {} disagree" if len(rules) == 2 else "by {}"
+        attained = f", and attained {where.format(*rules)}" if self.value and rules else ""
         return paragraphs(
-            f"{self.name}: {self.value:.4g}, exact for these samples, and attained {where}.",
+            f"{self.name}: {self.value:.4g}, exact for these samples{attained}.",
             f"With {100 * self.confidence:g}% confidence the population value is between "
             f"{self.low:.3g} and {self.high:.3g}.",
         )

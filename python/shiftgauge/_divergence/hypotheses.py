@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -29,11 +29,13 @@ class Stump:
     classes: tuple[Any, Any] = (True, False)
     """What it predicts at or below the threshold, and above it."""
     representation: Any = None
+    float32: bool = field(default=False, compare=False)
+    """Whether the data were float32, so that the threshold prints as they do."""
 
     def __call__(self, rows: Data) -> Any:
         seen = domains.represented("rows", domains.as_rows("rows", rows), self.representation)
         names = _engine.column_names(seen)
-        if names and self.name is not None:
+        if names and self.name is not None and names.count(self.name) < 2:
             if self.name not in names:
                 raise ValueError(f"the rows have no column {self.name!r}")
             column = seen[self.name]
@@ -55,8 +57,7 @@ class Stump:
         if self.threshold == math.inf:
             return "always" if plain else f"always {below!r}"
         name = f"x[{self.column}]" if self.name is None else printable(self.name)
-        single = np.float32(self.threshold if abs(self.threshold) < 1e38 else 0)
-        threshold = str(single) if float(single) == self.threshold else repr(self.threshold)
+        threshold = str(np.float32(self.threshold) if self.float32 else self.threshold)
         rule = f"{name} <= {threshold.removesuffix('.0')}"
         return rule if plain else f"{below!r} if {rule} else {above!r}"
 

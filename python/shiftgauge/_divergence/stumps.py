@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import math
 from collections.abc import Sequence
@@ -111,13 +112,17 @@ class Stumps(Family):
         column, threshold = cut
         if column < 0:  # the empty cut, as the complement of the full one
             column, threshold, classes = 0, math.inf, classes and classes[::-1]
-        names = self._features.names
+        parts, names = self._features
+        if names is None and hasattr(self.representation, "get_feature_names_out"):
+            with contextlib.suppress(AttributeError):  # a pipeline with a step that has no names
+                names = self.representation.get_feature_names_out().tolist()
         return Stump(
             column=column,
             name=names[column] if names else None,
             threshold=threshold + 0.0,
             classes=(classes[0], classes[1]) if classes else (True, False),
             representation=self.representation,
+            float32=all(part.dtype == np.float32 for part in parts),
         )
 
 

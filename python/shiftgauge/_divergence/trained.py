@@ -8,7 +8,8 @@ from typing import Any
 
 import numpy as np
 from scipy.special import expit
-from sklearn.base import clone
+from sklearn.base import RegressorMixin, clone
+from sklearn.utils import _safe_indexing
 
 from shiftgauge import _arguments, _slack
 from shiftgauge._divergence import domains, folds
@@ -66,13 +67,18 @@ class _Trial:
     def __init__(
         self, source: Data, target: Data, classifier: Any, groups: tuple[Data, Data], rng: Seed
     ) -> None:
-        if classifier is not None and not (
-            hasattr(classifier, "fit") and hasattr(classifier, "predict")
+        methods = all(hasattr(classifier, method) for method in ("fit", "predict"))
+        if classifier is not None and (
+            not methods or isinstance(classifier, (type, RegressorMixin))
         ):
             raise TypeError(f"classifier must be a scikit-learn classifier, not {classifier!r:.80}")
         first = Domain("source", source)
         second = Domain("target", target, like=first)
-        rows, rng = domains.features_of([first, second]).pooled(), np.random.default_rng(rng)
+        if classifier is None:
+            rows = domains.features_of([first, second]).pooled()
+        else:
+            rows = domains.pooled_as_given(first, second)
+        rng = np.random.default_rng(rng)
         self.halves = held_out, in_source, units = folds.halves(
             first.size, second.size, *groups, rng
         )
@@ -87,8 +93,13 @@ class _Trial:
         if classifier is None:
             self.model: Any = Discriminator(rows[training], labels, units[training], seed)
         else:
-            self.model = _seeded(clone(classifier), seed).fit(rows[training], labels)
-        self.source, self.target = rows[held_out & in_source], rows[held_out & ~in_source]
+            self.model = _seeded(clone(classifier), seed).fit(
+                _safe_indexing(rows, training), labels
+            )
+        self.source, self.target = (
+            _safe_indexing(rows, np.flatnonzero(held_out & side))
+            for side in (in_source, ~in_source)
+        )
 
 
 def _seeded(model: Any, seed: int) -> Any:
@@ -113,7 +124,8 @@ def proxy_a_distance(
 
     Parameters
     ----------
-    source, target : array_like, numeric DataFrame or sparse matrix
+    source, target : array_like, DataFrame or sparse matrix
+        Numeric, unless the classifier is a pipeline that encodes them.
     classifier : scikit-learn classifier, optional
         It is cloned. The default blends linear models with randomised trees.
     confidence : float
@@ -130,7 +142,20 @@ def proxy_a_distance(
     confidence = _arguments.probability("confidence", confidence)
     trial = _Trial(source, target, classifier, (source_groups, target_groups), rng)
     m, n = trial.source.shape[0], trial.target.shape[0]
-    a, b = (int(np.sum(trial.model.predict(rows) == 1)) for rows in (trial.source, trial.target))
+    a, b = (
+        int(
+            np.sum(
+                domains.as_classes(
+                    "the classifier's output",
+                    trial.model.predict(rows),
+                    "the held-out half",
+                    rows.shape[0],
+                )
+                == 1
+            )
+        )
+        for rows in (trial.source, trial.target)
+    )
     delta = 1 - confidence
     if source_groups is None and target_groups is None:
         low = _slack.lower_share(a, m, delta / 2) - _slack.upper_share(b, n, delta / 2)
