@@ -5,7 +5,7 @@
 namespace shiftgauge {
 namespace {
 
-constexpr Index kFewestMarks = 8, kMostMarks = 512;
+constexpr Index kFewestMarks = 8, kMostMarks = 8192;
 
 struct Entry {
   double value;
@@ -44,10 +44,11 @@ Sorted sort_column(const Column& column, Index size) {
   return sorted;
 }
 
-// The grid of a pair should cost about as much as its rows do.
+// The grid of a pair costs the square of the marks. Long chains get more than the root of their
+// length, since their gaps are smaller and their sweeps dearer.
 void mark(Chain& chain, Weights weights) {
   const Index size = std::ssize(chain.rows), sets = std::ssize(chain.ends) - 1;
-  const Index wanted = std::clamp<Index>(std::sqrt(size), kFewestMarks, kMostMarks);
+  const Index wanted = std::clamp<Index>(0.7 * std::pow(size, 0.6), kFewestMarks, kMostMarks);
   const Index spacing = sets <= wanted ? 1 : 1 + size / wanted;
   Index mass = 0;
   for (Index set = 1; set <= sets; ++set) {

@@ -27,12 +27,14 @@ def one_per_row(name: str, data: Data, owner: str, size: int) -> Any:
 def encode(name: str, values: Any, levels: Levels) -> Indices:
     """Each value's number in `levels`, to which new values are added as they appear."""
     if values.dtype.kind in "biufSU":  # only the distinct values need go through Python
-        distinct = np.unique(values)
-        places = np.searchsorted(distinct, values)
-        first = np.empty(len(distinct), np.int64)
-        first[places[::-1]] = np.arange(len(values))[::-1]
-        order = np.argsort(first)
-        first[order] = [levels.setdefault(v, len(levels)) for v in distinct[order].tolist()]
+        if values.dtype.kind in "biu" and 0 <= values.min() <= values.max() < 2**16:
+            places = values.astype(np.intp)
+        else:
+            places = np.searchsorted(np.unique(values), values)
+        first = np.full(places.max() + 1, -1)
+        first[places[::-1]] = np.arange(len(values) - 1, -1, -1)
+        rows = np.sort(first[first >= 0])
+        first[places[rows]] = [levels.setdefault(v, len(levels)) for v in values[rows].tolist()]
         return _checked(name, first[places], levels)
     try:
         codes = np.array([levels.setdefault(v, len(levels)) for v in values.tolist()], np.int64)

@@ -58,8 +58,8 @@ class ErrorBound(Result):
             verdict = (
                 f"Nothing is certified yet. {sure} the target error is at most "
                 f"{self.observable:.1%} plus the joint error, which cannot be known without target "
-                f"labels. The joint error is at least {self.joint_error_floor:.1%}. Pass labeled_target to "
-                "measure it, or joint_error to assume it."
+                f"labels. The joint error is at least {self.joint_error_floor:.1%}. Pass "
+                "labeled_target to measure it, or joint_error to assume it."
             )
         elif self.refuted:
             verdict = (
