@@ -16,7 +16,7 @@ set(CMAKE_CXX_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 # Link-time optimisation could move code from one instruction set into another.
 set(CMAKE_INTERPROCEDURAL_OPTIMIZATION OFF)
-add_compile_options(-Wall -Wextra -ffp-contract=off -fno-math-errno
+add_compile_options(-Wall -Wextra -Wno-psabi -ffp-contract=off -fno-math-errno
                     $<$<BOOL:${SHIFTGAUGE_WERROR}>:-Werror>)
 
 find_package(OpenMP REQUIRED)
@@ -34,7 +34,7 @@ endif()
 set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 -mavx512f -mavx512dq -mfma)
 set(flags_neon -DSHIFTGAUGE_NEON)
-set(flags_avx512_emulated -DSHIFTGAUGE_EMULATE_AVX512 -Wno-psabi -O1)
+set(flags_avx512_emulated -DSHIFTGAUGE_EMULATE_AVX512 -O1)
 
 # Adds `source` to `owner` once for each instruction set.
 function(add_simd_source owner source)

@@ -140,3 +140,29 @@ def test_bad_use_of_the_conditional_embedding():
     for solver in SOLVERS:
         with pytest.raises(ValueError, match="raise regularization"):
             sg.ConditionalEmbedding(regularization=1e-30, solver=solver).fit([1, 1, 1], [1, 2, 3])
+
+
+def test_a_sum_keeps_the_names_of_any_of_its_terms(rng):
+    frame, kernel = (
+        pd.DataFrame(rng.normal(size=(30, 3)) + np.arange(3), columns=list("abc")),
+        sg.Gaussian(1.0),
+    )
+    bare, mu, nu = (
+        sg.MeanEmbedding(x, kernel=kernel) for x in (frame.values, frame, frame[list("cba")])
+    )
+    assert (0 * bare + mu - nu).norm() < 1e-7
+
+
+def test_linear_embeddings_far_from_the_origin(rng):
+    x, y = (rng.normal(1e4, size=(2, 200, 3))).astype(np.float32)
+    gap = sg.MeanEmbedding(x, kernel=sg.Linear()) - sg.MeanEmbedding(y, kernel=sg.Linear())
+    expected = np.linalg.norm(x.mean(axis=0, dtype=float) - y.mean(axis=0, dtype=float))
+    assert_allclose([gap.norm(), gap.inner(gap) ** 0.5], expected, 1e-8)
+
+
+def test_the_sum_rule_survives_float32_and_a_tiny_regularization(rng):
+    x, new = rng.normal(size=(2, 400, 2)).astype(np.float32)
+    model = sg.ConditionalEmbedding(regularization=1e-10).fit(x, np.sin(x[:, 0]))
+    g = sg.KernelFunction(np.float32([0.5]), [1], kernel=model.y_kernel)
+    law = model.apply(sg.MeanEmbedding(new, kernel=model.x_kernel))
+    assert_allclose(law.inner(g), model.expect(g, new).mean(), 1e-4)

@@ -6,6 +6,7 @@ import pytest
 import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
+from sklearn.compose import make_column_transformer
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -145,6 +146,44 @@ def test_in_a_pipeline_and_in_one_call(routing, rng):
     stored = pickle.dumps(model)
     assert b"shiftgauge._" not in stored
     assert_array_equal(pickle.loads(stored).predict_proba(y), model.predict_proba(y))
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+def test_a_dominant_column_does_not_bury_the_others(solver, rng):
+    z, domain = pooled(rng, 60, 60, 4)
+    z = (z + 0.7 * (domain[:, None] < 0)) * [1e4, 1, 1, 1]
+    r = np.linalg.qr(z)[1]
+    features = z @ r.T  # K in a basis of its range
+    u, lengths, _ = np.linalg.svd(features.T @ gap(domain)[:, None])
+    whitened = (features - features.mean(axis=0)) @ u / np.r_[np.hypot(1, lengths), 1, 1, 1]
+    tca = sg.TCA(n_components=3, kernel=sg.Linear(), solver=solver, random_state=0)
+    with pytest.warns(UserWarning, match="standardize"):
+        tca.fit(z, sample_domain=domain)
+    assert_allclose(tca.eigenvalues_, np.linalg.svd(whitened)[1][:3] ** 2, 1e-4)
+
+
+@pytest.mark.parametrize("names", [["a", "b", "c"], [0, 1, 2]])
+def test_frames_are_matched_by_name(names, rng):
+    z, domain = pooled(rng, 30, 30, 3)
+    frame = pd.DataFrame(z, columns=names)
+    tca = sg.TCA(n_components=2).fit(frame, sample_domain=domain)
+    assert_array_equal(tca.transform(frame[names[::-1]]), tca.transform(frame))
+    mapped = sg.MultilinearMap().fit(frame, z)
+    assert_array_equal(mapped.transform(frame[names[::-1]], z), mapped.transform(z, z))
+
+
+def test_the_transformer_can_pick_columns_by_name(rng):
+    x, y = (pd.DataFrame(rows, columns=list("abc")) for rows in normal_pair(rng, 40, 30, 3))
+    picked = make_column_transformer((StandardScaler(), ["a", "b"]))
+    steps = make_pipeline(picked, sg.TCA(n_components=2, kernel="primal"))
+    model = sg.AdaptedClassifier(steps, KNeighborsClassifier(1)).fit(x, x.a > 0, X_target=y)
+    assert model.score(x.assign(c=0.0), x.a > 0) == 1
+
+
+def test_too_few_landmarks_are_named(rng):
+    z, domain = pooled(rng, 30, 30, 3)
+    with pytest.warns(UserWarning, match="raise n_landmarks"):
+        sg.TCA(n_components=3, solver="nystrom", n_landmarks=2).fit(z, sample_domain=domain)
 
 
 class Alternating:

@@ -145,7 +145,7 @@ def test_cdan_keeps_its_random_map_in_checkpoints():
     sides = [torch.randn(6, 4), torch.eye(3)[[0, 1, 2] * 2]] * 2
     first, second = (CDANLoss(torch.nn.Linear(8, 1), n_components=8) for _ in range(2))
     assert first(*sides) != second(*sides)
-    second.load_state_dict(first.state_dict())
+    second.load_state_dict({name: value.clone() for name, value in first.state_dict().items()})
     assert first(*sides) == second(*sides) == pickle.loads(pickle.dumps(first))(*sides)
     with pytest.raises(ValueError, match=r"logits\.softmax"):
         first(sides[0], torch.randn(6, 3), *sides[2:])

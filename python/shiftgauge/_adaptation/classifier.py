@@ -14,11 +14,14 @@ from sklearn.utils.validation import check_is_fitted, has_fit_parameter
 from shiftgauge import _engine, _labels
 from shiftgauge._divergence.domains import as_classes
 from shiftgauge._engine import Sample
-from shiftgauge._types import Data
+from shiftgauge._types import Data, Floats
 
 
 class AdaptedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
     """Fits a transformer on both domains, and a classifier on the transformed source rows.
+
+    Put any preprocessing in `transformer`. An outer Pipeline would not apply it to `X_target`, and
+    cross-validation splits `X_target` too if it has as many rows as `X`.
 
     Parameters
     ----------
@@ -49,17 +52,31 @@ class AdaptedClassifier(ClassifierMixin, BaseEstimator):  # type: ignore[misc]
         labels = as_classes("y", y, "X", source.size)
         codes = np.r_[_labels.encode("y", labels, {}), np.full(target.size, -1)]
         domain = np.repeat([1, -1], [source.size, target.size])
-        transformer, pooled = clone(self.transformer), _engine.stacked([source, target])
-        transformer.fit(pooled, codes, **dict.fromkeys(_domain_arguments(transformer), domain))
-        self.estimator_ = clone(self.estimator).fit(transformer.transform(source.on_host()), labels)
-        self.transformer_, self.classes_ = transformer, self.estimator_.classes_
+        self.__dict__.pop("classes_", None)  # a fit that fails leaves no half of the last one
         self.n_features_in_, self._columns = source.width, source.columns or target.columns
+        self._frame = next((type(data) for data in (X, X_target) if hasattr(data, "iloc")), None)
+        transformer, pooled = (
+            clone(self.transformer),
+            self._shown(_engine.stacked([source, target])),
+        )
+        transformer.fit(pooled, codes, **dict.fromkeys(_domain_arguments(transformer), domain))
+        seen = transformer.transform(self._shown(source.on_host()))
+        self.estimator_ = clone(self.estimator).fit(seen, labels)
+        self.transformer_, self.classes_ = transformer, self.estimator_.classes_
         return self
 
+    def _shown(self, rows: Floats) -> Data:
+        """As a pandas frame if it was fitted on one, so that steps can pick columns by name."""
+        return self._frame(rows, columns=self._columns) if self._frame and self._columns else rows
+
     def _transformed(self, X: Data) -> Any:
-        check_is_fitted(self)
+        check_is_fitted(self, "classes_")
         model = Sample("the training rows", np.empty((0, self.n_features_in_)), 0.0, self._columns)
-        return self.transformer_.transform(_engine.as_sample("X", X).aligned_with(model).on_host())
+        rows = _engine.as_sample("X", X).aligned_with(model).on_host()
+        return self.transformer_.transform(self._shown(rows))
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return hasattr(self, "classes_")
 
     def predict(self, X: Data) -> Any:
         rows = self._transformed(X)

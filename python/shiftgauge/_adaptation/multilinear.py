@@ -10,6 +10,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from shiftgauge import _arguments, _engine, _memory
+from shiftgauge._engine import Sample
 from shiftgauge._types import Data, Floats, Seed
 
 
@@ -46,6 +47,7 @@ class MultilinearMap(BaseEstimator):  # type: ignore[misc]
             rng = np.random.default_rng(self.random_state)
             self.projections_ = tuple(rng.standard_normal((side.width, size)) for side in (f, g))
         self.n_features_in_, self.n_classes_ = f.width, g.width
+        self._columns = f.columns, g.columns
         return self
 
     def transform(self, features: Data, probabilities: Data) -> Floats:
@@ -57,7 +59,12 @@ class MultilinearMap(BaseEstimator):  # type: ignore[misc]
                 f"classes, not {f.width} and {g.width}"
             )
         dtype = _engine.result_dtype(samples)
-        a, b = (sample.on_host().astype(dtype, copy=False) for sample in samples)
+        a, b = (
+            sample.aligned_with(Sample("the fitted rows", sample.on_host(), 0.0, columns))
+            .on_host()
+            .astype(dtype, copy=False)
+            for sample, columns in zip(samples, self._columns, strict=True)
+        )
         if self.projections_ is None:
             size = f.size * f.width * g.width * dtype.itemsize
             _memory.require(size, "the exact multilinear map", "set n_components")

@@ -17,24 +17,35 @@ from shiftgauge._types import Doubles
 _EPS = float(np.finfo(float).eps)
 
 
-def leading(scatter: Doubles, v: Doubles, mu: float, count: int) -> tuple[Doubles, Doubles]:
-    """From F'HF and V: the largest rho, falling, and their directions, with W'BW = I."""
-    u, lengths, _ = linalg.svd(v, full_matrices=False)
-    shrunk = u * (1 - np.sqrt(mu / (mu + lengths**2)))  # sqrt(mu / B) = I - shrunk u'
-    symmetric = scatter - shrunk @ (u.T @ scatter)
-    symmetric -= (symmetric @ u) @ shrunk.T
-    size = len(scatter)
-    wanted = max(size - count, 0), size - 1
-    values, vectors = linalg.eigh(symmetric.T, subset_by_index=wanted, overwrite_a=True)
-    if len(values) < min(count, size):  # LAPACK's subset solver can lose members of a tight cluster
-        return _all_of(scatter, v, mu, count)
-    vectors = vectors[:, ::-1]
-    return values[::-1] / mu, (vectors - shrunk @ (u.T @ vectors)) / np.sqrt(mu)
+class Penalty:
+    """B, through sqrt(mu / B) = I - shrunk u'."""
 
+    def __init__(self, v: Doubles, mu: float) -> None:
+        self._u, lengths, _ = linalg.svd(v, full_matrices=False)
+        self._shrunk, self._mu = self._u * (1 - np.sqrt(mu / (mu + lengths**2))), mu
 
-def _all_of(scatter: Doubles, v: Doubles, mu: float, count: int) -> tuple[Doubles, Doubles]:
-    values, vectors = leading(scatter, v, mu, len(scatter))
-    return values[:count], vectors[:, :count]
+    def _shrink(self, rows: Doubles) -> Doubles:
+        return rows - (rows @ self._u) @ self._shrunk.T
+
+    def of_features(self, features: Doubles, count: int) -> tuple[Doubles, Doubles]:
+        """The largest rho, falling, and their directions, with W'BW = I."""
+        # Shrunk before they are squared, or a dominant direction's rounding would bury the others.
+        shrunk = self._shrink(features)
+        shrunk -= shrunk.mean(axis=0)
+        return self._leading(shrunk.T @ shrunk, count)
+
+    def of_scatter(self, scatter: Doubles, count: int) -> tuple[Doubles, Doubles]:
+        """The same from F'HF."""
+        return self._leading(self._shrink(self._shrink(scatter).T), count)
+
+    def _leading(self, symmetric: Doubles, count: int) -> tuple[Doubles, Doubles]:
+        size = len(symmetric)
+        wanted = max(size - count, 0), size - 1
+        values, vectors = linalg.eigh(symmetric.T, subset_by_index=wanted)
+        if len(values) < min(count, size):  # the subset solver can lose members of a tight cluster
+            values, vectors = linalg.eigh(symmetric.T)
+        directions = self._shrink(vectors.T[::-1][:count]).T
+        return values[::-1][:count] / self._mu, directions / np.sqrt(self._mu)
 
 
 class Solution(NamedTuple):

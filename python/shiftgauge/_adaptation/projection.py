@@ -55,7 +55,8 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
         mu = _arguments.positive("mu", self.mu)
         _arguments.choice("scaling", self.scaling, ("unit", "whiten"))
         self.__dict__.pop("components_", None)  # a fit that fails leaves no half of the last one
-        X = validate_data(self, X, dtype=_FLOATS, ensure_min_samples=2)
+        self._columns = _engine.column_names(X)
+        X = self._validated(X, ensure_min_samples=2)
         in_source = _in_source(sample_domain, len(X))
         self.scaler_ = (
             StandardScaler().set_output(transform="default") if self.standardize else None
@@ -75,9 +76,14 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
 
         rho, directions, _ = self._solution(solve, in_source, y)
         if len(rho) < count:
+            cause = (
+                "there are no more landmarks; raise n_landmarks or"
+                if self.solver_ == "nystrom" and self.n_landmarks < min(count, len(X))
+                else f"the data has rank {len(rho)} under this kernel;"
+            )
             _arguments.warn(
-                f"dropped {count - len(rho)} of {count} components, since the data has rank "
-                f"{len(rho)} under this kernel; lower n_components"
+                f"dropped {count - len(rho)} of {count} components, since {cause} lower "
+                "n_components"
             )
         self.points_ = _engine.stacked([solver.points]) if solver.points else None
         self.eigenvalues_, self.objective_ = rho, float((1 / rho).sum())
@@ -87,7 +93,7 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
     def transform(self, X: Data) -> Floats:
         """Project rows of either domain, seen in `fit` or not."""
         check_is_fitted(self, "components_")
-        X = validate_data(self, X, dtype=_FLOATS, reset=False)
+        X = self._validated(X, reset=False)
         rows = self._prepared(X)
         if self.points_ is None:
             embedding = rows.on_host() @ self.components_.T
@@ -95,6 +101,16 @@ class Projection(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimato
             points = _engine.as_sample("points_", self.points_)
             embedding = solvers.product(self.kernel_._formula(), rows, points, self.components_.T)
         return _engine.narrowed(self._adjusted(embedding), X.dtype)
+
+    def _validated(self, X: Data, **options: Any) -> Floats:
+        """By scikit-learn's rules, once ours have matched the columns and settled the type."""
+        given = _engine.column_names(X)
+        if given and self._columns and given != self._columns and set(given) == set(self._columns):
+            X = X[self._columns] if hasattr(X, "iloc") else X.select(self._columns)
+        elif hasattr(type(X), "detach") or getattr(X, "dtype", None) == np.float16:
+            X = _engine.as_sample("X", X).on_host()
+        rows: Floats = validate_data(self, X, dtype=_FLOATS, **options)
+        return rows
 
     def _prepared(self, X: Floats) -> Sample:
         rows = np.asarray(X, np.float64)
@@ -158,7 +174,8 @@ def _in_source(sample_domain: Data, size: int) -> Flags:
     if sample_domain is None:
         raise ValueError(
             f"fit needs sample_domain=, with a number for each row of X: {how}. In a Pipeline pass "
-            "it as <step>__sample_domain; AdaptedClassifier takes the two samples apart"
+            "it as <step>__sample_domain, or under its own name if metadata routing is on. To "
+            "train a classifier on the source rows alone, use AdaptedClassifier"
         )
     values = _labels.one_per_row("sample_domain", sample_domain, "X", size)
     in_source: Flags = _engine.as_sample("sample_domain", values).on_host()[:, 0] >= 0

@@ -10,7 +10,7 @@ from scipy import linalg
 
 from shiftgauge import _arguments, _engine, _lowrank, _memory
 from shiftgauge._adaptation import pencil
-from shiftgauge._adaptation.pencil import Solution
+from shiftgauge._adaptation.pencil import Penalty, Solution
 from shiftgauge._config import config
 from shiftgauge._engine import Factor, Formula, Sample
 from shiftgauge._types import Doubles
@@ -38,18 +38,13 @@ def product(formula: Formula, rows: Sample, cols: Sample | None, v: Doubles) -> 
         return _engine.combine([Factor(formula, [rows], [cols] if cols else None)], v)
 
 
-def _scatter(features: Doubles) -> Doubles:
-    centred = features - features.mean(axis=0)
-    return centred.T @ centred
-
-
 class Dense:
     """Stored features: the rows themselves if there is no formula, and otherwise K."""
 
     def __init__(self, formula: Formula | None, rows: Sample) -> None:
         width = rows.size if formula else rows.width
         _memory.require(
-            8 * width * (rows.size + 3 * width),
+            16 * width * (rows.size + width),
             f"a dense solve of {rows.size:,} x {width:,}",
             'use solver="matrix-free" or "nystrom"' if formula else "use kernel=sg.Linear()",
         )
@@ -57,10 +52,9 @@ class Dense:
         self._features = (
             _lowrank.stored(formula, rows) if formula else np.asarray(rows.on_host(), np.float64)
         )
-        self._scatter = _scatter(self._features)
 
     def solve(self, e: Doubles, mu: float, count: int) -> Solution:
-        _, directions = pencil.leading(self._scatter, self._features.T @ e, mu, count)
+        _, directions = Penalty(self._features.T @ e, mu).of_features(self._features, count)
         noise = float(np.linalg.norm(self._features)) / math.sqrt(mu)
         return pencil.polished(directions, self._features @ directions, noise)
 
@@ -96,7 +90,7 @@ class MatrixFree:
             for step in range(self._STEPS):
                 image = product(self._formula, self._rows, None, block)
                 basis, features = np.hstack([basis, block]), np.hstack([features, image])
-                rho, directions = pencil.leading(_scatter(features), features.T @ e, mu, width)
+                rho, directions = Penalty(features.T @ e, mu).of_features(features, width)
                 block, rho = _new_directions(image, basis), rho[:count]
                 allowed = self._TOLERANCE * rho + 1e-14 * abs(rho[0])
                 settled = step > 1 and rho.shape == last.shape and (rho - last <= allowed).all()
@@ -164,7 +158,7 @@ class Nystrom:
 
     def solve(self, e: Doubles, mu: float, count: int) -> Solution:
         v = self._basis.T @ product(self._formula, self._landmarks, self._rows, e)
-        _, directions = pencil.leading(self._scatter, v, mu, count)
+        _, directions = Penalty(v, mu).of_scatter(self._scatter, count)
         embedding = product(
             self._formula, self._rows, self._landmarks, self.coefficients(directions)
         )

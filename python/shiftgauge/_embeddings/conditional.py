@@ -94,7 +94,7 @@ class ConditionalEmbedding:
         return self._regressed(new, self._dual)
 
     def expect(self, g: KernelFunction | Callable[[Any], Data], x_new: Data) -> Floats:
-        """The conditional mean of g(y), for a `KernelFunction` or any function of y's rows."""
+        """The conditional mean of g(y), for a `KernelFunction` or a function of y as an array."""
         new, y = self._new(x_new), self._y.sample
         if isinstance(g, KernelFunction):
             return self._regressed(new, self._solve(self._y.values("g", g)))
@@ -110,16 +110,19 @@ class ConditionalEmbedding:
 
     def embed(self, x_row: Data) -> KernelFunction:
         """The embedding of y's law at one x."""
-        if hasattr(type(x_row), "to_frame") and self._x.sample.width > 1:
-            x_row = x_row.to_frame().T  # a row of a DataFrame, which knows its columns
-        new = self._new(x_row if np.ndim(x_row) > 1 else np.reshape(x_row, (1, -1)), "x_row")
+        if np.ndim(x_row) < 2:
+            if hasattr(x_row, "iloc") and self._x.sample.width > 1:
+                x_row = x_row.to_frame().T  # a row of a pandas frame, which knows its columns
+            else:
+                x_row = _engine.as_grid("x_row", x_row if np.ndim(x_row) else [x_row]).T
+        new = self._new(x_row, "x_row")
         if new.size != 1:
             raise ValueError(f"x_row must be one row, not {new.size}")
-        return self._y.function(self._weights(new)[:, 0])
+        return self._y.widened().function(self._weights(new)[:, 0])
 
     def apply(self, mu: KernelFunction) -> KernelFunction:
         """The embedding of y's law when x follows the law embedded as `mu`: the kernel sum rule."""
-        return self._y.function(self._solve(self._x.values("mu", mu)))
+        return self._y.widened().function(self._solve(self._x.widened().values("mu", mu)))
 
     @property
     def _x(self) -> pairs.Side:

@@ -64,24 +64,44 @@ class KernelFunction:
         return _engine.narrowed(self._at([sample]), _engine.result_dtype([sample, *self._parts]))
 
     def _model(self) -> Sample:
-        return self._parts[0].named("the function")
+        named = next((part for part in self._parts if part.columns), self._parts[0])
+        return named.named("the function")
+
+    def _terms(self) -> tuple[Sequence[Sample], Doubles]:
+        """Points and coefficients. A linear function is one point, summed before it can cancel."""
+        if not isinstance(self._kernel, _kernels.Linear):
+            return self._parts, self._coefficients
+        shares = np.split(
+            self._coefficients, np.cumsum([part.size for part in self._parts[:-1]], dtype=int)
+        )
+        normal = sum(
+            np.einsum("i,ij->j", share, part.on_host())
+            for share, part in zip(shares, self._parts, strict=True)
+        )
+        return [
+            _engine.as_sample("the function", np.atleast_2d(normal), self._model().columns)
+        ], np.ones(1)
 
     def _at(self, samples: Sequence[Sample]) -> Doubles:
-        factor = Factor(self._kernel._formula(), samples, self._parts)
-        return _engine.combine([factor], self._coefficients)
+        parts, coefficients = self._terms()
+        return _engine.combine([Factor(self._kernel._formula(), samples, parts)], coefficients)
 
     def _parts_of(self, other: KernelFunction, name: str = "the other function") -> list[Sample]:
         return compatible_parts(name, other, self._kernel, self._model())
 
     def inner(self, other: KernelFunction) -> float:
         """The inner product in the kernel's space."""
-        return float((self._at(self._parts_of(other)) * other._coefficients).sum())
+        self._parts_of(other)
+        parts, coefficients = other._terms()
+        values = self._at([part.aligned_with(self._model()) for part in parts])
+        return float((values * coefficients).sum())
 
     def norm(self) -> float:
         """The length in the kernel's space."""
-        size = math.ldexp(0.5, math.frexp(abs(self._coefficients).max())[1])
-        factor = Factor(self._kernel._formula(), self._parts)
-        sums, diagonal = _engine.segment_sums([factor], weights=self._coefficients / size)
+        parts, coefficients = self._terms()
+        size = math.ldexp(0.5, math.frexp(abs(coefficients).max())[1])
+        factor = Factor(self._kernel._formula(), parts)
+        sums, diagonal = _engine.segment_sums([factor], weights=coefficients / size)
         return float(size * math.sqrt(max(0.0, sums.sum() + diagonal.sum())))
 
     def __add__(self, other: KernelFunction) -> KernelFunction:

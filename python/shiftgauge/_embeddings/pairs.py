@@ -19,6 +19,10 @@ class Side(NamedTuple):
     def factor(self) -> Factor:
         return Factor(self.kernel._formula(), [self.sample])
 
+    def widened(self) -> Side:
+        """For coefficients that are large, and cancel."""
+        return Side(self.sample.widened(), self.kernel)
+
     def values(self, name: str, f: Any) -> Doubles:
         """Those of a function of this side's space, at this side's rows."""
         parts = functions.compatible_parts(name, f, self.kernel, self.sample, self.sample.name)

@@ -45,6 +45,10 @@ class Sample:
     def take(self, rows: Indices | slice) -> Sample:
         return Sample(self.name, self.values[rows], self.magnitude, self.columns)
 
+    def widened(self) -> Sample:
+        """In float64, so that jobs on it are too."""
+        return Sample(self.name, np.asarray(self.values, np.float64), self.magnitude, self.columns)
+
     def kept(self) -> Sample:
         """Safe to hold after the call returns, when the user may reuse the array."""
         owner: Any = self.values
@@ -144,7 +148,7 @@ def stacked(samples: Sequence[Sample]) -> Floats:
 
 def portable(samples: Sequence[Sample]) -> tuple[Floats, list[Hashable] | None]:
     """What `as_sample` needs after the name. Pickles hold this, and so no private class."""
-    return stacked(samples), samples[0].columns
+    return stacked(samples), next((sample.columns for sample in samples if sample.columns), None)
 
 
 def gather(samples: Sequence[Sample], rows: Indices) -> Sample:

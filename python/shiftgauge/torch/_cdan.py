@@ -66,11 +66,11 @@ class CDANLoss(torch.nn.Module):
         )
         self._drawn: dict[Any, list[Tensor]] = {}
 
-    def get_extra_state(self) -> int:
-        return self._seed
+    def get_extra_state(self) -> Tensor:
+        return torch.tensor(self._seed, device="cpu")
 
-    def set_extra_state(self, state: int) -> None:
-        self._seed, self._drawn = state, {}
+    def set_extra_state(self, state: Tensor) -> None:
+        self._seed, self._drawn = int(state), {}
 
     def forward(
         self,
