@@ -110,3 +110,21 @@ def clustered(rng, groups, size, d=3):
 
 def autoregressive(rng, n, d=3, memory=0.8):
     return lfilter([1], [1, -memory], rng.normal(size=(n + 100, d)), axis=0)[100:]
+
+
+def customers(rng, n, *, age=0.0, pro=0.2, missing=0.1):
+    """A table with one column of each kind that `compare` tells apart."""
+    import pandas as pd
+
+    return pd.DataFrame(
+        {
+            "customer_id": rng.choice(10**6, n, replace=False),
+            "joined": pd.Timestamp("2024-01-01") + pd.to_timedelta(rng.integers(400, size=n), "D"),
+            "age": np.round(rng.normal(40 + age, 10, n)),
+            "income": np.where(rng.random(n) < missing, np.nan, rng.lognormal(10, 1, n).round(2)),
+            "balance": rng.normal(0, 900, n).round(2),
+            "plan": rng.choice(["free", "básico", "pro"], n, p=[0.5, 0.5 - pro, pro]),
+            "active": rng.random(n) < 0.7,
+            "comment": [f"call {i} was about the bill, again" for i in rng.integers(10**9, size=n)],
+        }
+    )

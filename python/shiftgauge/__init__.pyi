@@ -17,6 +17,15 @@ from shiftgauge._bounds.target_error import (
     fit_hypothesis as fit_hypothesis,
     target_error_bound as target_error_bound,
 )
+from shiftgauge._compare.comparison import compare as compare
+from shiftgauge._compare.reference import Reference as Reference
+from shiftgauge._compare.report import (
+    Calibration as Calibration,
+    Feature as Feature,
+    Report as Report,
+    Row as Row,
+    Rule as Rule,
+)
 from shiftgauge._config import Info as Info, config as config, info as info
 from shiftgauge._core import __version__ as __version__
 from shiftgauge._divergence.exact import (

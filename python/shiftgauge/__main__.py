@@ -1,0 +1,7 @@
+"""python -m shiftgauge"""
+
+import sys
+
+from shiftgauge._cli.main import main
+
+sys.exit(main())

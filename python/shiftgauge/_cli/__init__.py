@@ -1,0 +1,1 @@
+"""The shiftgauge command."""

@@ -1,0 +1,209 @@
+"""The command line's grammar and help."""
+
+from __future__ import annotations
+
+import argparse
+import codecs
+import math
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from shiftgauge import _core
+
+_EXAMPLES = {
+    "compare": """\
+  shiftgauge compare last_week.csv this_week.csv
+  shiftgauge compare train.parquet live.csv.gz --ignore label --html report.html
+  shiftgauge compare visits.csv --split-by clinic --group-by patient
+  shiftgauge compare train.ref today.csv --min-shift 0.01 --fail-on-shift --json""",
+    "reference": """\
+  shiftgauge reference train.csv --out train.ref
+  shiftgauge reference train.csv --out train.ref --calibrate weeks/*.csv""",
+    "mmd": """\
+  shiftgauge mmd real.npy generated.npy
+  shiftgauge mmd real.npy generated.npy --sigma 10 --pvalue --json""",
+    "info": "  shiftgauge info --json",
+}
+_STATUS = "exit status: 0 done, 1 a shift was found under --fail-on-shift, 2 bad usage or input"
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        self.exit(2, f"{self.prog}: {message} (see --help)\n")
+
+
+def _checked(convert: Callable[[str], Any], allowed: Callable[[Any], Any], what: str) -> Any:
+    def parse(text: str) -> Any:
+        try:
+            if allowed(value := convert(text)):
+                return value
+        except (ValueError, LookupError):
+            pass
+        raise argparse.ArgumentTypeError(f"{text!r} is not {what}")
+
+    return parse
+
+
+_COUNT = _checked(int, lambda n: n >= 0, "a whole number from 0")
+
+
+def parser() -> argparse.ArgumentParser:
+    style: dict[str, Any] = {
+        "formatter_class": argparse.RawDescriptionHelpFormatter,
+        "allow_abbrev": False,
+    }
+    first_lines = "\n".join(text.splitlines()[0] for text in _EXAMPLES.values())
+    root = _Parser(
+        prog="shiftgauge",
+        description="Measure distribution shift between two tables or arrays.",
+        epilog=f"examples:\n{first_lines}\n\n{_STATUS}",
+        **style,
+    )
+    root.add_argument("--version", action="version", version=f"shiftgauge {_core.__version__}")
+    commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, summary: str) -> argparse.ArgumentParser:
+        epilog = f"examples:\n{_EXAMPLES[name]}\n\n{_STATUS}"
+        return commands.add_parser(name, help=summary, description=summary, epilog=epilog, **style)
+
+    compare = command("compare", "find whether two tables differ, by how much, and where")
+    compare.add_argument(
+        "a",
+        metavar="A",
+        help="CSV, TSV, their .gz forms, Parquet, .npy or .npz; or a saved reference",
+    )
+    compare.add_argument("b", metavar="B", nargs="?", help="the target")
+    compare.add_argument(
+        "--split-by",
+        metavar="COLUMN",
+        help="with no B: compare this column's two values, or each against the rest",
+    )
+    compare.add_argument("--html", metavar="FILE", help="also write a report that opens offline")
+    compare.add_argument(
+        "--alpha",
+        metavar="P",
+        default=0.05,
+        type=_checked(float, lambda p: 0 < p < 1, "between 0 and 1"),
+        help="the p-value up to which a difference is real (default 0.05)",
+    )
+    compare.add_argument(
+        "--min-shift",
+        metavar="MMD2",
+        type=_checked(float, math.isfinite, "a number"),
+        help="a shift must also be this large",
+    )
+    compare.add_argument("--fail-on-shift", action="store_true", help="exit with 1 on a shift")
+
+    reference = command("reference", "save a table as the reference for later batches")
+    reference.add_argument(
+        "a", metavar="A", help="a table; or a saved reference, to calibrate it anew"
+    )
+    reference.add_argument("--out", metavar="FILE", required=True)
+    reference.add_argument(
+        "--calibrate",
+        metavar="BATCH",
+        nargs="+",
+        action="extend",
+        help="ordinary past batches, among which later ones are placed",
+    )
+
+    mmd = command("mmd", "the unbiased Gaussian MMD^2 between two numeric arrays, as they are")
+    mmd.add_argument("a", metavar="A", help=".npy, .npz, or a table of numbers")
+    mmd.add_argument("b", metavar="B")
+    mmd.add_argument(
+        "--sigma",
+        metavar="S",
+        type=_checked(float, lambda s: 0 < s < math.inf, "positive"),
+        help="the bandwidth (default: the median distance)",
+    )
+    mmd.add_argument(
+        "--pvalue",
+        action="store_true",
+        help="also run the permutation test; without --sigma it adapts over four bandwidths",
+    )
+
+    info = command("info", "the version, SIMD target and thread count")
+
+    for each in (compare, mmd):
+        each.add_argument("--seed", metavar="N", type=_COUNT, default=0, help="default 0")
+    for each in (compare, mmd, info):
+        each.add_argument("--json", action="store_true", help="print JSON, one object a line")
+    for each in (compare, reference):
+        _add_columns(each)
+    for each in (compare, reference, mmd):
+        each.add_argument(
+            "--progress",
+            action=argparse.BooleanOptionalAction,
+            help="a bar on stderr (default: on a terminal, after two seconds)",
+        )
+        _add_dialect(each)
+    return root
+
+
+def _add_columns(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("columns and rows")
+    lists = {
+        "--columns": "compare only these, even if they look like identifiers",
+        "--ignore": "leave these out",
+        "--categorical": "treat these as categories, such as numeric codes",
+    }
+    for flag, text in lists.items():
+        group.add_argument(flag, metavar="NAME", nargs="+", action="extend", help=text)
+    together = group.add_mutually_exclusive_group()
+    together.add_argument(
+        "--group-by", metavar="COLUMN", help="rows with the same value here may be dependent"
+    )
+    together.add_argument(
+        "--run-length",
+        metavar="N",
+        type=_checked(int, lambda n: n > 0, "a whole number from 1"),
+        help="for time series: keep this many consecutive rows together",
+    )
+
+
+def _add_dialect(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group(
+        "text files",
+        "Needed only where a message asks. Give one of the first four twice to set\n"
+        "it for A and then for the other files.",
+    )
+    group.add_argument(
+        "--encoding",
+        metavar="NAME",
+        action="append",
+        type=_checked(
+            str, lambda name: "".encode(name) is not None and codecs.lookup(name), "an encoding"
+        ),
+        help="default UTF-8",
+    )
+    group.add_argument(
+        "--delimiter",
+        metavar="CHAR",
+        action="append",
+        type=_checked(
+            lambda text: "\t" if text in ("tab", r"\t") else text,
+            lambda mark: len(mark) == 1 and mark not in '"\r\n',
+            "one character, or 'tab'",
+        ),
+        help="one character, or 'tab'",
+    )
+    group.add_argument(
+        "--decimal",
+        metavar="MARK",
+        action="append",
+        choices=[".", ","],
+        help="'.' or ',', for numbers like 1,234",
+    )
+    group.add_argument(
+        "--header",
+        metavar="LINE",
+        action="append",
+        type=_COUNT,
+        help="the header's line, from 1; 0 if there is none",
+    )
+    group.add_argument(
+        "--missing",
+        metavar="TEXT",
+        action="append",
+        help="a further spelling of a missing value; may be repeated",
+    )

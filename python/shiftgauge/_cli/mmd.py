@@ -1,0 +1,70 @@
+"""The mmd command."""
+
+from __future__ import annotations
+
+import argparse
+import json
+from typing import Any
+
+import numpy as np
+
+from shiftgauge import _engine, _mmd
+from shiftgauge._cli.arrays import read_array
+from shiftgauge._inference.two_sample import mmd_test
+from shiftgauge._kernels import Gaussian
+
+
+def run(given: argparse.Namespace) -> int:
+    paths = given.a, given.b
+    (x, names), (y, others) = (_numbers(path, given, side) for side, path in enumerate(paths))
+    if names and others:
+        y = y[:, _order(names, others, paths)]
+    samples = [_engine.as_sample(path, data) for path, data in zip(paths, (x, y), strict=True)]
+    samples[1].aligned_with(samples[0])
+    _mmd.require_rows(samples, "unbiased")
+
+    facts: dict[str, Any]
+    if given.pvalue:
+        test = mmd_test(x, y, kernel=given.sigma and Gaussian(given.sigma), rng=given.seed)
+        facts = {"mmd2": test.mmd2, "pvalue": test.pvalue, "sigma": vars(test.kernel)["sigma"]}
+    else:
+        kernel = Gaussian(given.sigma)._fitted(samples)
+        facts = {"mmd2": _mmd.mmd2(x, y, kernel=kernel), "sigma": kernel.sigma}
+    if given.json:
+        print(json.dumps(facts | {"n_source": samples[0].size, "n_target": samples[1].size}))
+    else:
+        pvalue = f", p = {facts['pvalue']:.3g}" if given.pvalue else ""
+        print(
+            f"MMD^2 = {facts['mmd2']:.6g}{pvalue} (unbiased; Gaussian, sigma = "
+            f"{facts['sigma']:.6g}; {samples[0].size:,} and {samples[1].size:,} rows)"
+        )
+    return 0
+
+
+def _numbers(path: str, given: argparse.Namespace, side: int) -> tuple[Any, Any]:
+    """The rows, and the names of their columns if they have any."""
+    if path.lower().endswith((".npy", ".npz")):
+        stored = read_array(path)
+        if not isinstance(stored, dict):
+            return stored, None
+    from shiftgauge._cli import files
+    from shiftgauge._tables.column import Interpreter
+
+    table = files.read_table(path, files.dialect(given, side))
+    reader, columns = Interpreter(table), []
+    for place, name in enumerate(table.names):
+        column = reader.column(place)
+        if column.kind != "numeric" or column.codes.min() < 0:
+            what = "missing cells" if column.codes.min() < 0 else "text"
+            raise ValueError(
+                f"{path}: column {name!r} has {what}; mmd takes only numbers, and compare any table"
+            )
+        columns.append(column.levels[column.codes])
+    return np.column_stack(columns), table.names if table.named else None
+
+
+def _order(names: Any, others: Any, paths: tuple[str, str]) -> list[int]:
+    from shiftgauge._tables.table import matches
+
+    found = matches(others, names)
+    return _engine.column_order(paths[1], [found.get(n, n) for n in others], paths[0], names)

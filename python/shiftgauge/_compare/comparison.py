@@ -1,0 +1,130 @@
+"""Two tables in, one report out."""
+
+from __future__ import annotations
+
+import dataclasses
+import functools
+from collections.abc import Hashable, Iterable
+
+import numpy as np
+
+from shiftgauge import _engine, _units
+from shiftgauge._compare import explain, plan
+from shiftgauge._compare.report import Report
+from shiftgauge._tables import column, encoding, pairing, selection
+from shiftgauge._tables.pairing import Paired
+from shiftgauge._tables.selection import Options, Selection
+from shiftgauge._tables.table import Table, as_table
+from shiftgauge._types import Data, Seed
+
+Names = Iterable[Hashable] | Hashable | None
+
+
+def compare(
+    x: Data,
+    y: Data,
+    *,
+    columns: Names = None,
+    ignore: Names = None,
+    categorical: Names = None,
+    group_by: Hashable | None = None,
+    run_length: int | None = None,
+    rng: Seed = 0,
+) -> Report:
+    """Find whether two tables differ, by how much, and where.
+
+    Columns are matched by name, whatever their order, case and spacing. They may hold numbers,
+    text, booleans, categories and missing cells. Identifiers, timestamps, free text and columns on
+    one side only are left out, and named in the report.
+
+    Parameters
+    ----------
+    x, y : DataFrame, Arrow table, dict of columns, or array_like
+        The source and the target. Arrays are matched by position.
+    columns : list, optional
+        Compare only these, even if they look like identifiers.
+    ignore : list, optional
+    categorical : list, optional
+        Columns to treat as categories, such as numeric codes.
+    group_by : optional
+        The column that says which rows belong together, such as a patient's.
+    run_length : int, optional
+        For time series, as in `mmd_test`.
+    rng : optional
+        Whatever `numpy.random.default_rng` takes. By default the result is always the same.
+
+    Examples
+    --------
+    >>> before = {"size": [1.5, 2.5, 3.5] * 20, "colour": ["red", "blue"] * 30}
+    >>> after = {"size": [1.5, 2.5, 3.5] * 20, "colour": ["red", None] * 30}
+    >>> report = sg.compare(before, after)
+    >>> report.pvalue, report.features[0].name, report.features[0].change
+    (0.001, 'colour', "'blue' 50.0% to 0.0%")
+    """
+    chosen = selection.options(columns, ignore, categorical, group_by, run_length)
+    return of_tables(as_table("x", x), as_table("y", y), chosen, rng)
+
+
+def of_tables(x: Table, y: Table, chosen: Options, rng: Seed) -> Report:
+    x, y = named_alike(x, y), named_alike(y, x)
+    selection.require_known(chosen, [x, y])
+    shared = pairing.counterparts(x, y)
+    source, target = (
+        selection.select(x, chosen, shared),
+        selection.select(y, chosen, shared.values()),
+    )
+    return report(source, target, paired(source, target, y), chosen.run_length, rng)
+
+
+def named_alike(table: Table, model: Table) -> Table:
+    """An array takes the names of the table that it is compared with."""
+    if table.named or not model.named:
+        return table
+    return dataclasses.replace(table, names=list(pairing.counterparts(model, table)))
+
+
+def paired(source: Selection, target: Selection, given: Table) -> Paired:
+    return pairing.pair_up(source, target, functools.partial(column.remedies, given))
+
+
+def report(
+    source: Selection, target: Selection, found: Paired, run_length: int | None, rng: Seed
+) -> Report:
+    m, n, pairs = len(source.rows), len(target.rows), found.pairs
+    units = _units.cut(m, n, source.groups, target.groups, run_length)
+    for side, count in zip((source, target), units.counts, strict=True):
+        if count < 2:
+            raise ValueError(
+                f"a comparison needs at least 2 {units.kind}, and {side.label} has {count}"
+            )
+    rng = np.random.default_rng(rng)
+    samples = np.split(encoding.encoded(pairs), [m])
+    chosen = plan.choose(m, n, samples[0].shape[1], units, rng)
+    joint = plan.joint_test(chosen, samples, (source.groups, target.groups), run_length, rng)
+    with _engine.passes(len(pairs) * (m + n), unit="value"):
+        features = explain.features(pairs, units, rng)
+
+    by_name = {pair.name: pair for pair in pairs}
+    ranked = [by_name[feature.name] for feature in features]
+    positions = source.rows, target.rows
+    source_rows, target_rows = explain.telling_rows(
+        ranked, samples, positions, joint.best_kernel, rng
+    )
+    lesser, greater = sorted([joint.pvalue, features[0].pvalue])
+    return Report(
+        pvalue=min(2 * lesser, greater),
+        mmd2=joint.mmd2,
+        n_source=m,
+        n_target=n,
+        features=tuple(features),
+        left_out=found.left_out,
+        rule=explain.best_rule(ranked),
+        source_rows=source_rows,
+        target_rows=target_rows,
+        joint_pvalue=joint.pvalue,
+        method=chosen.method,
+        notes=(*found.notes, *filter(None, [chosen.note])),
+        _labels=(source.label, target.label),
+        _statistic=joint.statistic,
+        _null=joint.null_distribution,
+    )

@@ -1,0 +1,100 @@
+"""A reference's file. docs/tables.md describes it; a change needs a new version and a migration."""
+
+from __future__ import annotations
+
+import dataclasses
+import zipfile
+from collections.abc import Hashable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from shiftgauge import _files, _kernels
+from shiftgauge._kernels import Kernel
+from shiftgauge._tables.column import Column
+from shiftgauge._tables.selection import Options, Selection
+
+FORMAT = _files.Format("reference", 1, zipfile.ZIP_DEFLATED)
+_KERNELS = (
+    "Gaussian",
+    "Laplace",
+    "Matern",
+    "InverseMultiquadric",
+    "Energy",
+    "Linear",
+    "Polynomial",
+)
+
+
+class State(NamedTuple):
+    source: Selection
+    options: Options
+    kernel: Kernel
+    past: tuple[float, ...]
+    """The sizes of the ordinary batches."""
+
+
+def save(path: _files.Location, state: State) -> None:
+    FORMAT.write(path, *packed(state))
+
+
+def load(path: _files.Location) -> State:
+    with FORMAT.read(path) as (header, arrays):
+        return unpacked(header, arrays)
+
+
+def _plain(name: Any) -> Any:
+    """A name that JSON cannot hold is stored as its text, which still matches it."""
+    if isinstance(name, tuple):
+        return list(map(_plain, name))
+    name = name.item() if isinstance(name, np.generic) else name
+    return name if name is None or isinstance(name, (str, int, float)) else str(name)
+
+
+def _restored(name: Any) -> Any:
+    return tuple(map(_restored, name)) if isinstance(name, list) else name
+
+
+def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
+    source, columns, arrays = state.source, [], {}
+    for i, column in enumerate(source.columns.values()):
+        described = {"name": _plain(column.name), "unfit": column.unfit}
+        if not column.unfit:
+            described |= {"kind": column.kind, "unit": column.unit, "oddity": column.oddity}
+            arrays[f"codes{i}"] = column.codes.astype(np.int32)
+            if column.kind == "numeric":
+                arrays[f"levels{i}"] = column.levels
+            else:
+                described["levels"] = column.labels()
+        columns.append(described)
+    if source.groups is not None:
+        arrays["groups"] = source.groups
+    header = {
+        "rows": len(source.rows),
+        "named": source.named,
+        "columns": columns,
+        "options": {name: _plain(value) for name, value in state.options._asdict().items()},
+        "kernel": [type(state.kernel).__name__, dataclasses.asdict(state.kernel)],  # type: ignore[call-overload]
+        "past": list(state.past),
+    }
+    return header, arrays
+
+
+def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
+    size, columns = header["rows"], dict[Hashable, Column]()
+    for i, stored in enumerate(header["columns"]):
+        name = _restored(stored["name"])
+        if stored["unfit"]:
+            columns[name] = Column(name, "other", np.full(size, -1, np.int8), unfit=stored["unfit"])
+            continue
+        kind, codes = stored["kind"], arrays[f"codes{i}"]
+        levels = arrays[f"levels{i}"] if kind == "numeric" else np.array(stored["levels"], object)
+        if codes.shape != (size,) or not -1 <= codes.min() <= codes.max() < len(levels):
+            raise ValueError(f"column {name!r} does not fit its header")
+        columns[name] = Column(name, kind, codes, levels, None, stored["unit"], stored["oddity"])
+    options = Options(**{name: _restored(value) for name, value in header["options"].items()})
+    groups = None if options.group_by is None else arrays["groups"]
+    kind, parameters = header["kernel"]
+    kernel = {name: getattr(_kernels, name) for name in _KERNELS}[kind](**parameters)
+    source = Selection("the reference", columns, header["named"], groups, np.arange(size))
+    return State(source, options, kernel, tuple(map(float, header["past"])))

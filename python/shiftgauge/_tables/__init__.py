@@ -1,0 +1,1 @@
+"""From tables with mixed columns to pairs of typed columns, and to numeric matrices."""

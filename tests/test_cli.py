@@ -1,0 +1,283 @@
+import gzip
+import json
+import re
+import subprocess
+import sys
+from html.parser import HTMLParser
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import shiftgauge as sg
+from cases import customers
+from shiftgauge._cli.main import main
+
+X, Y = (customers(np.random.default_rng(n), n, age=age) for n, age in ((150, 0), (120, 8)))
+
+
+@pytest.fixture
+def run(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    X.to_csv("a.csv", index=False)
+    Y.to_csv("b.csv", index=False)
+
+    def run(line, status=0):
+        try:
+            ended = main(line.split())
+        except SystemExit as stop:
+            ended = stop.code
+        out, err = capsys.readouterr()
+        assert ended == status, err
+        if status == 2:
+            assert err.count("\n") == 1
+            return err
+        return [json.loads(line) for line in out.splitlines()] if "--json" in line else out
+
+    return run
+
+
+def csv(frame=Y, **options):
+    return frame.to_csv(**{"index": False} | options)
+
+
+def formatted(pattern, swap=False):
+    table = str.maketrans(",.", ".,") if swap else {}
+    return Y.assign(
+        **{
+            name: [None if v != v else pattern.format(v).translate(table) for v in Y[name]]
+            for name in ("income", "balance")
+        }
+    )
+
+
+HEADER, BODY = csv().split("\n", 1)
+SAVED_AS = {
+    "semicolons": csv(sep=";"),
+    "tabs": csv(sep="\t"),
+    "bars": csv(sep="|"),
+    "decimal commas": csv(sep=";", decimal=","),
+    "quoted decimal commas": csv(decimal=","),
+    "thousands": csv(formatted("{:,.2f}")),
+    "german thousands": csv(formatted("{:,.2f}", swap=True), sep=";"),
+    "money": csv(formatted("${:,.2f}")),
+    "brackets": re.sub(r",-([\d.]+)", r",(\1)", csv()),
+    "bom and crlf": "\ufeff" + csv(lineterminator="\r\n"),
+    "cr": csv(lineterminator="\r"),
+    "all quoted": csv(quoting=1),
+    "title": 'Customers, March "2024\n\n' + csv(),
+    "padded title": "Customers;;;;;;;\nExported:;1.3.2024;;;;;;\n;;;;;;;\n" + csv(sep=";"),
+    "sep line": "sep=;\n" + csv(sep=";"),
+    "units": f"{HEADER}\n,,years,EUR,EUR,,,\n{BODY}",
+    "total": csv() + "Total,,,123456.5,,,,\n",
+    "blank rows": csv().replace("\n", "\n\n,,,,,,,\n  \n,,\n"),
+    "trailing separators": csv().replace("\n", ",\n"),
+    "trailing separators on data": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
+    "header spelling": HEADER.upper().replace("_", " ").replace(",", " , ") + "\n" + BODY,
+    "joined files": csv(Y[:50]) + csv(Y[50:]),
+    "reordered": csv(Y[Y.columns[::-1]]),
+    "spreadsheet truths": csv().replace("True", "TRUE").replace("False", "FALSE"),
+    "decomposed accents": csv().replace("á", "a\u0301"),
+    **{f"missing as {text}": csv(na_rep=text) for text in ("NA", "n/a", "NULL", "#N/A", "-", "?")},
+    **{
+        f"dates as {form}": csv(date_format=form)
+        for form in (
+            "%d/%m/%Y",
+            "%d.%m.%y",
+            "%b %d, %Y",
+            "%d-%b-%y",
+            "%Y%m%d",
+            "%Y-%m-%dT%H:%M:%SZ",
+        )
+    },
+}
+
+
+@pytest.mark.parametrize("form", SAVED_AS)
+def test_a_file_as_people_save_it(form, run):
+    Path("saved.csv").write_bytes(SAVED_AS[form].encode())
+    clean = sg.compare(X, Y).to_dict()
+    assert run("compare a.csv saved.csv --json") == [{"shift": True} | clean]
+    (back,) = run("compare saved.csv a.csv --json")
+    assert back["mmd2"] == sg.compare(Y, X).mmd2
+
+
+def test_other_formats(run):
+    Y.to_parquet("b.parquet")
+    Path("b.TSV.GZ").write_bytes(gzip.compress(csv(sep="\t").encode()))
+    for name in ("b.parquet", "b.TSV.GZ"):
+        assert run(f"compare a.csv {name} --json") == run("compare a.csv b.csv --json")
+    x, y = (z[["age", "balance"]].to_numpy() for z in (X, Y))
+    np.save("x.npy", x)
+    np.savez("y.npz", y)
+    np.savetxt("y.csv", y, delimiter=",")
+    pd.DataFrame(y).to_csv("counted.csv", index=False)
+    np.savez("named.npz", balance=y[:, 1], age=y[:, 0])
+    for name in ("y.npz", "y.csv", "counted.csv"):
+        assert run(f"compare x.npy {name} --json")[0]["mmd2"] == sg.compare(x, y).mmd2
+        assert run(f"mmd x.npy {name} --json")[0]["mmd2"] == sg.mmd2(x, y)
+    assert run("compare a.csv named.npz --json")[0]["mmd2"] == sg.compare(x, y).mmd2
+    test = sg.mmd_test(x, y, kernel=sg.Gaussian(30.0), rng=7)
+    (found,) = run("mmd x.npy y.npz --sigma 30 --pvalue --seed 7 --json")
+    assert (found["mmd2"], found["pvalue"]) == (test.mmd2, test.pvalue)
+
+
+@pytest.mark.parametrize(
+    ("clean", "saved"),
+    [
+        ("v\n1.5\n2.25\n3\n", "v\n1,5\n2,25\n3\n"),
+        ("v\n1.5\n2.25\n3\n", "Weights\n\nv\n1.5\n2.25\n3\n"),
+        ("a,b\n1.5,2.5\n3.5,4.5\n", "a;b\n1,5;2,5\n3,5;4,5\n"),
+        ("a,b\n1.5,x\n3.5,y\n", "Sales, March\n\na,b\n1.5,x\n3.5,y\n"),
+        ("a,b\n1.234,2.5\n3.456,4.5\n", "a;b\n1,234;2,5\n3,456;4,5\n"),
+        ("a,b\n1234,2.5\n3456,4.5\n", "a;b\n1.234;2,5\n3.456;4,5\n"),
+        ("a,b\nx,u\ny,v\n", "Title\na\tb\nx\tu\ny\tv\n"),
+    ],
+)
+def test_small_files(clean, saved, run):
+    for name, text in (("c.csv", clean), ("s.csv", saved)):
+        Path(name).write_text(text)
+    (found,) = run("compare c.csv s.csv --json")
+    assert (found["rule"], found["left_out"], found["n_target"]) == (None, {}, found["n_source"])
+
+
+@pytest.mark.parametrize(
+    ("saved", "message", "flags"),
+    [
+        (csv().encode("cp1252"), "not UTF-8", "--encoding utf-8 --encoding cp1252"),
+        (csv().encode("utf-16"), "not UTF-8", "--encoding utf-8 --encoding utf-16"),
+        (csv(na_rep="tbd").encode(), "line 1?\\d has 'tbd'.*--missing", "--missing tbd"),
+    ],
+)
+def test_a_flag_settles_it(saved, message, flags, run):
+    Path("s.csv").write_bytes(saved)
+    assert re.search(f"s.csv.*{message}", run("compare a.csv s.csv", 2))
+    assert run(f"compare a.csv s.csv --json {flags}") == run("compare a.csv b.csv --json")
+
+
+@pytest.mark.parametrize(
+    ("text", "flags", "values"),
+    [
+        ("a;b\n1,234;1\n2,345;2\n", "--decimal ,", {1.234, 2.345}),
+        ("a;b\n1.234;1\n2.345;2\n", "--decimal ,", {1234, 2345}),
+        ("2019,2020\n1,2\n3,4\n", "--header 1", {1, 3}),
+        ("2019,2020\n1,2\n3,4\n", "--header 0", {2019, 1, 3}),
+    ],
+)
+def test_ambiguous_files(text, flags, values, run):
+    Path("s.csv").write_text(text)
+    assert flags.split()[0] in run("compare s.csv s.csv", 2)
+    rows = run(f"compare s.csv s.csv --json {flags}")[0]["source_rows"]
+    assert {min(row["cells"].items())[1] for row in rows} == values
+
+
+@pytest.mark.parametrize(
+    ("name", "content", "message"),
+    [
+        ("s.csv", b"", "is empty"),
+        ("s.csv", b"\n,,\n", "is empty"),
+        ("s.csv", HEADER.encode(), "header and no rows"),
+        ("s.csv", f"Title\n\n{HEADER}\n".encode(), "header and no rows"),
+        ("s.csv", bytes(range(256)), "is binary"),
+        ("s.csv", b"a,b\0\n1,2\n", "is binary"),
+        ("s.csv", (csv() + "1,2\n").encode(), "ragged: line 122"),
+        ("s.csv", b"a,b\n1,2\n3,4,5\n6,7\n", "ragged: line 3"),
+        ("s.csv", b"a,b\n1,2,3\n4,5,6\n", "line 2 has 3 cells"),
+        ("s.csv", b"a,b,c\n1,2\n4,5\n", "ragged: line 2"),
+        ("s.csv", b'a,b\n1,"x\n2,y\n3,z\n', "quotes from line 2"),
+        ("s.csv", b"a,a\n1,2\n3,4\n", "2 columns named 'a'"),
+        ("s.csv", b"age\n1.5\n", "at least 2 rows"),
+        ("s.csv", b"age\nold\nyoung\n", "numbers in a.csv and text in s.csv"),
+        ("s.csv", b"age;b\n1.5;x\n2,5;y\n", "mixes decimal marks"),
+        ("s.csv", b"c," * 20_000 + b"c\n", "the limit is 20,000"),
+        ("s.csv.gz", gzip.compress(csv().encode())[:-30], "not a whole gzip"),
+        ("s.parquet", b"PAR1", "not a readable Parquet"),
+        ("s.npy", b"a,b\n", "not a readable NumPy"),
+        ("s.xlsx", b"PK", "save it as CSV"),
+        ("absent.csv", None, "No such file"),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_bad_files(name, content, message, run):
+    if content is not None:
+        Path(name).write_bytes(content)
+    said = run(f"compare a.csv {name}", 2)
+    assert name in said
+    assert message in said
+
+
+@pytest.mark.parametrize(
+    ("line", "message"),
+    [
+        ("compare a.csv", "two files"),
+        ("compare a.csv b.csv --split-by plan", "two files"),
+        ("compare a.csv b.csv --alpha 5", "between 0 and 1"),
+        ("compare a.csv b.csv --columns agee", "did you mean 'age'"),
+        ("compare a.csv b.csv --html b.csv", "overwrite an input"),
+        ("compare a.csv b.csv --html nowhere/r.html", "folder that exists"),
+        ("compare a.csv --split-by comment", "2 to 100"),
+        ("reference a.csv --out a.csv", "overwrite an input"),
+        ("mmd a.csv b.csv", "mmd takes only numbers"),
+    ],
+)
+def test_bad_usage(line, message, run):
+    assert message in run(line, 2)
+
+
+def test_exit_status(run):
+    assert run("compare a.csv b.csv").startswith("Shift found")
+    run("compare a.csv b.csv --fail-on-shift", 1)
+    for flags in ("--ignore age,income", "--min-shift 0.9", "--alpha 0.0001"):
+        run(f"compare a.csv b.csv --fail-on-shift {flags}")
+
+
+def test_split_by(run):
+    (two,) = run("compare a.csv --split-by active --json --seed 3")
+    expected = sg.compare(*(X[X.active == v].drop(columns="active") for v in (False, True)), rng=3)
+    assert (two["source"], two["target"], two["pvalue"]) == ("false", "true", expected.pvalue)
+    assert all(X.active[row["position"]] for row in two["target_rows"])
+    several = run("compare a.csv --split-by plan --json")
+    assert {each["target"]: each["n_target"] for each in several} == dict(X.plan.value_counts())
+
+
+def test_a_saved_reference(run):
+    assert "150 rows, 4 columns" in run("reference a.csv --out r --ignore balance")
+    expected = sg.Reference(X, ignore="balance").compare(Y).to_dict()
+    assert run("compare r b.csv --json") == [{"shift": True} | expected]
+    run("reference r --out r --calibrate b.csv a.csv")
+    assert run("compare r b.csv --fail-on-shift").startswith("An ordinary difference")
+    assert "fixed" in run("compare r b.csv --ignore age", 2)
+    assert "must come first" in run("compare b.csv r", 2)
+    Path("r").write_bytes(Path("r").read_bytes()[:300])
+    assert "r is a damaged reference" in run("compare r b.csv", 2)
+
+
+def test_text_stays_text(run):
+    hostile = ['<script>alert("x")</script>', "</title><img src=x>", "{{ 7*7 }}\x1b[31m"]
+    for name, side in (("a.csv", 1), ("<b>.csv", 2)):
+        pd.DataFrame({hostile[0]: [hostile[side]] * 30, hostile[2]: 1.5}).to_csv(name, index=False)
+    assert "\x1b" not in run("compare a.csv <b>.csv --html r.html")
+    tags, texts = set(), []
+    parser = HTMLParser()
+    parser.handle_starttag = lambda tag, attributes: tags.update([tag, *dict(attributes)])
+    parser.handle_data = texts.append
+    parser.feed(Path("r.html").read_text())
+    assert "svg" in tags
+    assert not tags & {"script", "img", "link", "src", "href"}
+    assert all(text in "".join(texts) for text in (*hostile[:2], "{{ 7*7 }}", "<b>.csv"))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [[sys.executable, "-m", "shiftgauge"], [Path(sys.executable).with_name("shiftgauge")]],
+)
+def test_as_a_program(command, run):
+    def call(*arguments):
+        return subprocess.run([*command, *arguments], capture_output=True, text=True)
+
+    assert json.loads(call("info", "--json").stdout) == sg.info().to_dict()
+    assert "examples:" in call("compare", "--help").stdout
+    done = call("compare", "a.csv", "b.csv", "--json", "--progress", "--fail-on-shift")
+    assert (done.returncode, json.loads(done.stdout)["n_target"]) == (1, 120)
+    assert "100%" in done.stderr

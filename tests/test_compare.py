@@ -1,0 +1,271 @@
+import json
+import pickle
+from decimal import Decimal
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pytest
+from hypothesis import given, strategies as st
+from numpy.testing import assert_allclose
+from scipy import stats
+from scipy.spatial.distance import pdist
+
+import public_data
+import reference
+import shiftgauge as sg
+from cases import customers
+from shiftgauge._compare import plan
+
+needs_data = pytest.mark.skipif(not public_data.ROOT.exists(), reason=public_data.ABSENT)
+
+
+def names(report):
+    return [feature.name for feature in report.features]
+
+
+@pytest.fixture
+def pair(rng):
+    return customers(rng, 300), customers(rng, 250, age=6)
+
+
+def test_the_whole_answer(pair):
+    x, y = pair
+    report = sg.compare(x.assign(old=1), y.assign(new=2))
+    assert report.shifted()
+    assert (report.n_source, report.n_target, names(report)[0]) == (300, 250, "age")
+    assert_allclose(report.features[0].gap, stats.ks_2samp(x.age, y.age).statistic)
+    assert {f.name: f.kind for f in report.features} == {
+        **dict.fromkeys(["age", "income", "balance"], "numeric"),
+        **dict.fromkeys(["plan", "active"], "categorical"),
+    }
+    assert report.left_out == {
+        "customer_id": "an identifier", "joined": "a timestamp", "comment": "free text",
+        "old": "only in the source", "new": "only in the target",
+    }  # fmt: skip
+    exact = sg.h_divergence(x[["age", "balance"]], y[["age", "balance"]])
+    assert report.rule.text == str(exact.hypothesis)
+    assert_allclose(report.rule.h_divergence, exact.value)
+    assert_allclose(report.rule.source_share, exact.hypothesis(x).mean())
+    for row in report.target_rows:
+        assert row.cells["age"] == y.age[row.position] > 45
+    assert all(x.age[row.position] < 40 for row in report.source_rows)
+    assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["features"][0]["name"] == "age"
+    assert b"shiftgauge._compare.report\x94\x8c\x06Report" not in pickle.dumps(report)
+    assert str(pickle.loads(pickle.dumps(report))) == str(report)
+
+
+def test_the_size_against_an_encoding_by_hand(pair):
+    z = pd.concat(pair)
+    scores = [
+        np.nan_to_num(stats.norm.ppf(z[c].rank() / (z[c].count() + 1))).clip(-3, 3)
+        for c in ("age", "income", "balance")
+    ]
+    rows = np.column_stack(
+        [*scores, 2**0.5 * z.income.isna(), pd.get_dummies(z.plan), pd.get_dummies(z.active)]
+    ).astype(float)
+    k = reference.gram(rows, rows, sg.Gaussian(np.median(pdist(rows))))
+    np.fill_diagonal(k, 0)
+    within = k[:300, :300].sum() / (300 * 299) + k[300:, 300:].sum() / (250 * 249)
+    assert_allclose(sg.compare(*pair).mmd2, within - 2 * k[:300, 300:].mean(), 0, 1e-6)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        pl.from_pandas,
+        pa.table,
+        lambda frame: frame.to_dict("list"),
+        lambda frame: frame[frame.columns[::-1]],
+        lambda frame: frame.rename(columns=lambda name: f" {name.upper().replace('_', ' ')}"),
+        lambda frame: frame.astype({"plan": "category", "age": "Int16", "active": int}),
+        lambda frame: frame.astype(object).astype(str),
+        lambda frame: frame.assign(balance=[Decimal(str(v)) for v in frame.balance]),
+        lambda frame: frame.set_axis(np.arange(len(frame))[::-1]),
+    ],
+)
+def test_the_form_of_a_table_does_not_matter(convert, pair):
+    assert sg.compare(pair[0], convert(pair[1])).to_dict() == sg.compare(*pair).to_dict()
+
+
+def test_neither_units_nor_outliers_nor_threads_matter(pair):
+    x, y = pair
+    x.loc[0, "balance"] = 1e5
+    before = sg.compare(x, y)
+    x.loc[0, "balance"] = np.inf
+    with sg.config(threads=1):
+        after = sg.compare(*(z.assign(age=1e9 * z.age + 0.5) for z in (x, y)))
+    assert (after.pvalue, after.mmd2) == (before.pvalue, before.mmd2)
+
+
+def test_rounding_does_not_break_ties(rng):
+    tenths = rng.integers(4, size=(500, 1))
+    for same in (np.float32(tenths / 10), tenths * 0.1):
+        assert sg.compare(tenths / 10, same).features[0].gap == 0
+
+
+def test_arrays_go_by_position(rng):
+    x, y = rng.normal(size=(2, 200, 3))
+    y[:, 2] += 1
+    assert names(sg.compare(x, y))[0] == 2
+    assert names(sg.compare(x, pd.DataFrame(y, columns=list("abc")), ignore="a"))[0] == "c"
+    assert sg.compare(np.arange(100), np.arange(50, 150)).shifted()
+
+
+@pytest.mark.parametrize(
+    ("change", "column"), [({"missing": 0.3}, "income"), ({"pro": 0.4}, "plan")]
+)
+def test_missingness_and_categories(change, column, rng):
+    report = sg.compare(customers(rng, 400), customers(rng, 400, **change))
+    assert report.shifted()
+    assert names(report)[0] == column
+
+
+def test_a_category_on_one_side_and_a_column_that_empties(pair):
+    x, y = pair
+    y = y.assign(plan=y.plan.where(y.index % 3 > 0, "trial"))
+    assert sg.compare(x, y, columns=["plan"]).rule.text == "plan is 'trial'"
+    assert sg.compare(x, y.assign(income=None)).rule.h_divergence == pytest.approx(
+        2 * x.income.notna().mean()
+    )
+
+
+def test_a_shift_in_how_columns_go_together(rng):
+    city = rng.integers(60, size=(2, 3000))
+    x, y = (
+        {"city": [f"c{c}" for c in own], "v": (own % 2 == side) + 0.1 * rng.normal(size=3000)}
+        for side, own in enumerate(city)
+    )
+    report = sg.compare(x, y)
+    assert report.joint_pvalue == 0.001 < 0.05 < report.features[0].pvalue
+    assert "how they go together" in " ".join(str(report).split())
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "reason"),
+    [
+        ("n", np.arange(100), "an identifier"),
+        ("userId", np.arange(100) // 2 * 977, "an identifier"),
+        ("code", [f"{i * 7919:x}z" for i in range(100)], "an identifier"),
+        ("created_at", 1.7e12 + 1e6 * np.arange(100), "a timestamp"),
+        ("when", [f"{1 + i % 28} Mar 2024" for i in range(100)], "a timestamp"),
+        ("when", pd.period_range("2020", periods=100, freq="M"), "a timestamp"),
+        ("tags", [[i] for i in range(100)], "holds list<item: int64>"),
+        ("blank", [None] * 100, "empty"),
+        ("price", np.arange(100) ** 3, None),
+        ("paid", np.arange(100) % 50, None),
+        ("wait", pd.to_timedelta(np.arange(100) % 7, "h"), None),
+    ],
+)
+def test_what_is_left_out(name, values, reason):
+    frame = pd.DataFrame({name: values, "kept": 1.5})
+    assert sg.compare(frame, frame).left_out.get(name) == reason
+
+
+def test_naming_a_column_keeps_it():
+    x, y = {"n": range(100)}, {"n": range(50, 150)}
+    assert sg.compare(x, y, columns="n").shifted()
+    assert sg.compare(x, y, categorical="n").features[0].kind == "categorical"
+
+
+@pytest.mark.parametrize(
+    ("x", "y", "options", "message"),
+    [
+        (
+            {"a": [1, 2]},
+            {"a": ["1", "two"]},
+            {},
+            "numbers in x and text in y, where row 1 has 'two'",
+        ),
+        ({"a": [*range(20), "<1"]}, {"a": [*range(20), "<1"]}, {}, "holds numbers, but row 20"),
+        ({"a": [0.1, 0.2]}, {"a": ["10%", "20%"]}, {}, "no unit in x and '%' in y"),
+        ({"a": [1, 2]}, {"b": [1, 2]}, {}, "no column to compare"),
+        ({"age": [1, 2]}, {"age": [1, 2]}, {"ignore": ["agee"]}, "did you mean 'age'"),
+        ({"a": [1, 2]}, {"a": [1]}, {}, "at least 2 rows, and y has 1"),
+        ({"a": [1, 2]}, {"a": []}, {}, "y has no rows"),
+        ({"a": [1, 2], "g": [1, None]}, {"a": [1, 2]}, {"group_by": "g"}, "missing at row 1"),
+        (np.ones((2, 2)), np.ones((2, 3)), {}, "2 and 3 columns"),
+        (np.ones((2, 20_001)), np.ones((2, 3)), {}, "the limit is 20,000"),
+        (pd.DataFrame([[1, 2]], columns=["a", "a"]), [1], {}, "2 columns named 'a'"),
+        ({"a": range(100_001)}, {"a": [1, 2]}, {"categorical": "a"}, "100,000 categories"),
+        ("a.csv", "b.csv", {}, "not a path"),
+    ],
+)
+def test_bad_input(x, y, options, message):
+    with pytest.raises((ValueError, TypeError), match=message):
+        sg.compare(x, y, **options)
+
+
+cells = st.one_of(st.none(), st.floats(), st.integers(-3, 3), st.sampled_from(["a", "NA", "1,5"]))
+
+
+@given(st.lists(cells, min_size=8, max_size=30), st.integers(4, 8))
+def test_a_table_never_differs_from_itself_reordered(column, copies):
+    x = {"a": column * copies, "b": [0.5] * len(column) * copies}
+    options = {"categorical": ["a"] * any(isinstance(cell, str) for cell in column)}
+    try:
+        report = sg.compare(x, {name: values[::-1] for name, values in x.items()}, **options)
+    except ValueError as error:
+        assert "mixes decimal marks" in str(error)  # noqa: PT017
+    else:
+        assert (report.pvalue, report.rule) == (1, None)
+        json.dumps(report.to_dict(), allow_nan=False)
+
+
+def clusters(rng, count, size):
+    return {"v": rng.normal(size=count).repeat(size), "g": np.arange(count).repeat(size)}
+
+
+def test_false_alarms(rng):
+    plain = [sg.compare(customers(rng, 40), customers(rng, 50)).shifted() for _ in range(100)]
+    assert sum(plain) <= 11
+    pairs = [(clusters(rng, 8, 8), clusters(rng, 8, 8)) for _ in range(30)]
+    assert sum(sg.compare(*z, group_by="g").shifted() for z in pairs) <= 5
+    assert sum(sg.compare(*z, ignore="g", run_length=8).shifted() for z in pairs) <= 5
+    assert sum(sg.compare(*z, ignore="g").shifted() for z in pairs) > 15
+
+
+@pytest.mark.parametrize(
+    ("sizes", "options", "said"),
+    [
+        ((1200, 1200), {}, "one bandwidth"),
+        ((100, 8000), {}, "random rows of the larger table."),
+        ((100, 8000), {"run_length": 5}, "in whole runs"),
+        ((6000, 6000), {}, "blocks of 32 rows"),
+        ((6000, 6000), {"group_by": "fine"}, "blocks of 6 groups"),
+        ((6000, 6000), {"run_length": 5}, "blocks of 6 runs"),
+        ((6000, 6000), {"group_by": "coarse"}, "one in 7 of the rows"),
+        ((6000, 6000), {"run_length": 500}, "one in 7 of the rows"),
+    ],
+)
+def test_past_the_budget(sizes, options, said, rng, monkeypatch):
+    def table(n, shift):
+        return {
+            "v": rng.normal(shift, size=n),
+            "fine": np.arange(n) // 5,
+            "coarse": np.arange(n) // 500,
+        }
+
+    x, y = map(table, sizes, (0, 1))
+    whole = sg.compare(x, y, columns="v", **options)
+    frozen = sg.Reference(x, columns="v", **options)
+    exact = frozen.compare(y).mmd2
+    monkeypatch.setattr(plan, "BUDGET", 1.1e8)
+    report = sg.compare(x, y, columns="v", **options)
+    assert said in report.notes[0]
+    assert report.method == ("block" if "blocks" in said else "permutation")
+    assert report.joint_pvalue <= 0.002
+    assert_allclose([report.mmd2, frozen.compare(y).mmd2], [whole.mmd2, exact], 0.2)
+
+
+@needs_data
+def test_wine_and_penguins():
+    wine = sg.compare(public_data.wine("red"), public_data.wine("white"))
+    assert names(wine)[:3] == ["chlorides", "total sulfur dioxide", "volatile acidity"]
+    assert str(wine.rule) == "chlorides <= 0.058"
+    birds = public_data.penguins()
+    biscoe = birds.island == "Biscoe"
+    islands = sg.compare(birds[biscoe], birds[~biscoe], ignore="island")
+    assert names(islands)[:2] == ["species", "flipper_length_mm"]
+    assert names(islands)[-1] == "sex"
