@@ -186,6 +186,13 @@ def test_too_few_landmarks_are_named(rng):
         sg.TCA(n_components=3, solver="nystrom", n_landmarks=2).fit(z, sample_domain=domain)
 
 
+def test_a_kernel_too_narrow_for_the_landmarks_is_named(rng):
+    z, domain = pooled(rng, 300, 300, 16)
+    narrow = sg.TCA(n_components=3, kernel=sg.Gaussian(scale=0.2), solver="nystrom", n_landmarks=60)
+    with pytest.warns(UserWarning, match="widen the kernel"):
+        narrow.fit(z, sample_domain=domain)
+
+
 class Alternating:
     """scikit-learn's checks know nothing of domains."""
 

@@ -127,6 +127,8 @@ def _new_directions(block: Doubles, basis: Doubles) -> Doubles:
 class Nystrom:
     """With K near FF', the features F (F'F)^(1/2) give the same problem in a few dimensions."""
 
+    _LEAST_HELD = 1 / 3  # of the trace, which is the row count for a kernel of the distance
+
     def __init__(
         self, formula: Formula, rows: Sample, landmarks: int, rng: np.random.Generator
     ) -> None:
@@ -149,6 +151,12 @@ class Nystrom:
         scatter -= np.outer(total, total) / rows.size
         mean = np.asarray(centre) + total / rows.size
         values, vectors = linalg.eigh(scatter + rows.size * np.outer(mean, mean), driver="evd")
+        if formula.metric != "dot" and (held := values.sum() / rows.size) < self._LEAST_HELD:
+            _arguments.warn(
+                f"the landmarks hold only {held:.0%} of the kernel matrix's trace, so the "
+                "components can be far from the exact ones; widen the kernel, raise n_landmarks, "
+                'or use solver="matrix-free"'
+            )
         root = vectors * np.sqrt(np.maximum(values, 0))
         self._basis, self._scatter, self._norm = (
             nystrom.basis @ root,
