@@ -112,7 +112,10 @@ def found(label: str, records: list[Record]) -> Layout:
     header = max(candidates, key=lambda r: (r.filled(), r.line > 1 and r.line - 1 not in lines))
     below = full.index(header) + 1
     # A row of units has words over most of the numbers, and a dirty row of data over few.
-    units = below < start and words[below] >= 2 and not is_number[below, numeric].any()
+    units = below < start and (
+        (words[below] >= 2 and not is_number[below, numeric].any())
+        or {cell.strip() for cell in full[below].cells} <= {"", "-"}
+    )
     last = full[below] if units else header
     return Layout(header, last.line + 1, length, width)
 
