@@ -269,3 +269,9 @@ def test_wine_and_penguins():
     islands = sg.compare(birds[biscoe], birds[~biscoe], ignore="island")
     assert names(islands)[:2] == ["species", "flipper_length_mm"]
     assert names(islands)[-1] == "sex"
+
+
+def test_labels_that_differ_in_case_spacing_or_a_full_stop_are_one():
+    report = sg.compare({"pay": [">50K", "low pay"] * 30}, {"pay": [">50k.", "Low  pay"] * 30})
+    assert report.pvalue == 1
+    assert "count as one" in report.notes[0]

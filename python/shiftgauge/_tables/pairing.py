@@ -152,7 +152,7 @@ def _shared_categories(
     if max(len(a.levels), len(b.levels)) > MOST_CATEGORIES:
         raise _MismatchError(f"has more than {MOST_CATEGORIES:,} categories, which is the limit")
     spelled = a.labels() + b.labels()
-    keys = [" ".join(text.split()).casefold() for text in spelled]
+    keys = [" ".join(text.split()).casefold().removesuffix(".") for text in spelled]
     truths = set(keys) <= _TRUTHS.keys()
     for number, text, owners in ((a, b, labels), (b, a, labels[::-1])):
         if number.kind == "numeric" and len(number.levels) and len(text.levels) and not truths:
@@ -172,7 +172,7 @@ def _shared_categories(
     ]
     if merged and not truths:
         notes.append(
-            f"In column {a.name!r}, labels that differ only in case or spacing count as one, such "
-            f"as {merged[0][0]!r:.40} and {merged[0][1]!r:.40}."
+            f"In column {a.name!r}, labels that differ only in case, spacing or a final full stop "
+            f"count as one, such as {merged[0][0]!r:.40} and {merged[0][1]!r:.40}."
         )
     return distinct.tolist(), levels, places
