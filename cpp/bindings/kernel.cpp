@@ -163,16 +163,30 @@ py::list call_gradient(const py::tuple& runtime, const py::tuple& spec, Index sp
   return arrays;
 }
 
-py::array call_matmul(const py::tuple& runtime, const py::tuple& spec, const py::array& array) {
+py::list call_matmul(const py::tuple& runtime, const py::tuple& spec, const py::array& array,
+                     py::handle mirrored) {
   const Context context = to_context(runtime);
   const TypedJob job = to_job(spec);
-  const Matrix v = to_operand(job, array, job.rows(), array.shape(1));
-  auto out = zeros({v.cols, job.cols()});
-  double* const data = out.mutable_data();
+  std::vector<Matrix> operands{to_operand(job, array, job.rows(), array.shape(1))};
+  if (!mirrored.is_none()) {
+    require(!job.symmetric(), "a symmetric job is its own mirror image");
+    operands.push_back(to_operand(job, mirrored, job.cols(), array.shape(1)));
+  }
+  py::list arrays;
+  std::vector<double*> out;
+  for (const Matrix& v : operands) {
+    auto sums = zeros({v.cols, out.empty() ? job.cols() : job.rows()});
+    out.push_back(sums.mutable_data());
+    arrays.append(sums);
+  }
   job.run([&]<class T>(T) {
-    matmul<T>(context, job, {static_cast<const T*>(v.data), v.row_stride, v.rows, v.cols}, data);
+    const auto product = [&](int i) {
+      const Matrix& v = operands[i];
+      return Product<T>{{static_cast<const T*>(v.data), v.row_stride, v.rows, v.cols}, out[i]};
+    };
+    matmul<T>(context, job, product(0), out.size() > 1 ? std::optional(product(1)) : std::nullopt);
   });
-  return out;
+  return arrays;
 }
 
 py::tuple call_segment_sums(const py::tuple& runtime, const py::tuple& spec,

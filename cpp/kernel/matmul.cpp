@@ -8,62 +8,67 @@ namespace {
 template <class T>
 class Matmul {
  public:
-  Matmul(const Driver<T>& driver, const Job& job, Block<const T> v, double* out)
-      : ops_(driver.ops()), job_(job), v_(v), out_(out) {
-    if (job.symmetric()) mirrored_.resize(driver.block() * ops_.panel);
+  Matmul(const Driver<T>& driver, const Job& job, const Product<T>& product,
+         const std::optional<Product<T>>& mirrored)
+      : ops_(driver.ops()), job_(job), product_(product), mirrored_(mirrored) {
+    if (mirrored) transposed_.resize(driver.block() * ops_.panel);
   }
 
   void begin_tile(const Tile& tile) {
-    by_column_.reset(tile.col_begin, tile.col_end, v_.cols, ops_.panel);
-    if (job_.symmetric()) by_row_.reset(tile.row_begin, tile.row_end, v_.cols, ops_.panel);
+    by_column_.reset(tile.col_begin, tile.col_end, product_.v.cols, ops_.panel);
+    if (mirrored_) by_row_.reset(tile.row_begin, tile.row_end, product_.v.cols, ops_.panel);
   }
 
   void take(Strip<T>& strip) {
     const Block<const T> values = read_only(strip.values());
-    ops_.multiply(rows_of_v(strip.row, strip.rows), values, by_column_.at(strip.col),
+    ops_.multiply(rows_of(product_.v, strip.row, strip.rows), values, by_column_.at(strip.col),
                   by_column_.stride());
-    if (!job_.symmetric()) return;
+    if (!mirrored_) return;
 
     // The same entries stand below the diagonal, but for a square on it, which is already whole.
     const Index skipped = strip.on_diagonal ? strip.rows : 0;
     const Block<const T> above = columns_from(values, skipped);
-    ops_.transpose(above, mirrored_.data(), ops_.panel);
-    ops_.multiply(rows_of_v(strip.col + skipped, above.cols),
-                  {mirrored_.data(), ops_.panel, above.cols, above.rows}, by_row_.at(strip.row),
+    ops_.transpose(above, transposed_.data(), ops_.panel);
+    ops_.multiply(rows_of(mirrored_->v, strip.col + skipped, above.cols),
+                  {transposed_.data(), ops_.panel, above.cols, above.rows}, by_row_.at(strip.row),
                   by_row_.stride());
   }
 
   void end_block() {}
 
   void commit() {
-    by_column_.add_to(out_, job_.cols());
-    by_row_.add_to(out_, job_.cols());
+    by_column_.add_to(product_.out, job_.cols());
+    if (mirrored_) by_row_.add_to(mirrored_->out, job_.rows());
   }
 
  private:
-  Block<const T> rows_of_v(Index first, Index count) const {
-    return {v_.data + first * v_.stride, v_.stride, count, v_.cols};
+  static Block<const T> rows_of(Block<const T> v, Index first, Index count) {
+    return {v.data + first * v.stride, v.stride, count, v.cols};
   }
 
   const Ops<T>& ops_;
   const Job& job_;
-  Block<const T> v_;
-  double* out_;
+  Product<T> product_;
+  std::optional<Product<T>> mirrored_;
   PartialSums by_column_, by_row_;
-  std::vector<T> mirrored_;
+  std::vector<T> transposed_;
 };
 
 }  // namespace
 
 template <class T>
-void matmul(const Context& context, const Job& job, Block<const T> v, double* out) {
+void matmul(const Context& context, const Job& job, const Product<T>& product,
+            std::optional<Product<T>> mirrored) {
+  if (job.symmetric()) mirrored = product;
   Driver<T> driver(context, job,
-                   {.pair_cost = (job.symmetric() ? 2.0 : 1.0) * v.cols,
-                    .column_bytes = v.cols * Index{sizeof(double)}});
-  driver.accumulate([&] { return Matmul<T>(driver, job, v, out); });
+                   {.pair_cost = (mirrored ? 2.0 : 1.0) * product.v.cols,
+                    .column_bytes = product.v.cols * Index{sizeof(double)}});
+  driver.accumulate([&] { return Matmul<T>(driver, job, product, mirrored); });
 }
 
-template void matmul(const Context&, const Job&, Block<const float>, double*);
-template void matmul(const Context&, const Job&, Block<const double>, double*);
+template void matmul(const Context&, const Job&, const Product<float>&,
+                     std::optional<Product<float>>);
+template void matmul(const Context&, const Job&, const Product<double>&,
+                     std::optional<Product<double>>);
 
 }  // namespace shiftgauge

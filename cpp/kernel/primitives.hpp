@@ -54,7 +54,16 @@ void store_band(const Context& context, const Job& job, Block<double> out);
 
 // out += v' K, where v has one row per row of K and `out` is contiguous, v.cols by job.cols().
 template <class T>
-void matmul(const Context& context, const Job& job, Block<const T> v, double* out);
+struct Product {
+  Block<const T> v;
+  double* out;
+};
+
+// A rectangle of a larger symmetric matrix also stands for its mirror image. `mirrored` is a
+// product with K', of as many vectors, from the same pass.
+template <class T>
+void matmul(const Context& context, const Job& job, const Product<T>& product,
+            std::optional<Product<T>> mirrored = std::nullopt);
 
 // The sums of each row and column. A job with one factor gives an output for each term; a product
 // gives one for each factor, and then one for itself. All arrays start as zeros.

@@ -142,16 +142,26 @@ class Case {
 
   void test_matmul(const Job& job) {
     const Index vectors = pick(1, 11);
-    std::vector<T> v(m_ * vectors);
+    std::vector<T> v(m_ * vectors), w(n_ * vectors);
     for (T& value : v) value = uniform();
+    for (T& value : w) value = uniform();
     Doubles found(vectors * n_), wanted(vectors * n_);
+    Doubles found_mirrored(vectors * m_), wanted_mirrored(vectors * m_);
     for (Index c = 0; c < vectors; ++c) {
       for (Index i = 0; i < m_; ++i) {
-        for (Index j = 0; j < n_; ++j) wanted[c * n_ + j] += v[i * vectors + c] * k_[i * n_ + j];
+        for (Index j = 0; j < n_; ++j) {
+          wanted[c * n_ + j] += v[i * vectors + c] * k_[i * n_ + j];
+          wanted_mirrored[c * m_ + i] += w[j * vectors + c] * k_[i * n_ + j];
+        }
       }
     }
-    matmul<T>(context_, job, {v.data(), vectors, m_, vectors}, found.data());
+    std::optional<Product<T>> mirrored;
+    if (!symmetric_ && vectors % 2) {
+      mirrored = Product<T>{{w.data(), vectors, n_, vectors}, found_mirrored.data()};
+    }
+    matmul<T>(context_, job, {{v.data(), vectors, m_, vectors}, found.data()}, mirrored);
     expect(found, wanted, m_, "matmul");
+    if (mirrored) expect(found_mirrored, wanted_mirrored, n_, "mirrored matmul");
   }
 
   void test_band(const Job& job) {

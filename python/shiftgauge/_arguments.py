@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
+import re
 import sys
 import warnings
 from collections.abc import Sequence
@@ -51,6 +52,17 @@ def whole(name: str, value: Any, least: int) -> int:
     if number < least:
         raise ValueError(f"{name} must be at least {least}, not {number}")
     return number
+
+
+def size_in_bytes(name: str, value: Any) -> int:
+    """From a number, or from text such as "500MB" or "1.5 GiB"."""
+    if not isinstance(value, str):
+        return math.ceil(positive(name, value))
+    found = re.fullmatch(r"\s*(\d+\.?\d*|\.\d+)\s*(?:([kmgt])(i?))?b?\s*", value, re.IGNORECASE)
+    if not found or not float(found[1]):
+        raise ValueError(f'{name} must be a size such as "500MB" or "2GiB", not {value!r}')
+    power = " kmgt".index((found[2] or " ").lower())
+    return math.ceil(float(found[1]) * (1024 if found[3] else 1000) ** power)
 
 
 def choice(name: str, value: Any, options: Sequence[str]) -> str:

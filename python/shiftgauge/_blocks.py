@@ -18,7 +18,7 @@ _MOST_LOPSIDED = 4  # past this ratio, more rows of the larger sample cost more 
 
 def _dealt(size: int, hands: Indices, rng: np.random.Generator) -> Indices:
     """A label for each of `size` rows: `hands` in random order, and -1 for the rest."""
-    labels = np.full(size, -1, np.int64)
+    labels = np.full(size, -1, hands.dtype)
     labels[rng.permutation(size)[: len(hands)]] = hands
     return labels
 
@@ -45,8 +45,10 @@ def block_terms(
     labels = []
     for side, count in enumerate(units.counts):
         share = min(block_size * count // fewer, _MOST_LOPSIDED * block_size)
-        labels.append(_dealt(count, (2 * np.arange(blocks) + side).repeat(share), rng))
-    segments = Segments(np.concatenate([*labels, [-1, -1]]), 2 * blocks, block=2)
+        own = np.arange(side, 2 * blocks, 2, dtype=np.min_scalar_type(-2 * blocks - 1))
+        labels.append(_dealt(count, own.repeat(share), rng))
+    segments = Segments(np.concatenate([*labels, [-1, -1]], dtype=own.dtype), 2 * blocks, block=2)
+    del labels
     _, (sums, sizes, pairs) = _units.pair_sums(formulas, samples, units, segments, apart=True)
     xx, yy = sums[:, ::2, 0] / pairs[::2], sums[:, 1::2, 1] / pairs[1::2]
     xy = sums[:, ::2, 1] / (sizes[::2] * sizes[1::2])

@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+import importlib.util
+import os
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple
+
+import numpy as np
 
 from shiftgauge import _arguments, _core
 from shiftgauge._result import Result
+from shiftgauge._types import Seed
+
+if TYPE_CHECKING:
+    from shiftgauge._checkpoint import Checkpoint
 
 _BUILT = [name for name, _ in _core.targets()]
 _AVAILABLE = [name for name, supported in _core.targets() if supported]
@@ -21,6 +29,9 @@ class Settings(NamedTuple):
     simd: int = _BUILT.index(_AVAILABLE[-1])
     precision: str = "auto"
     progress: bool | Callable[[int, int], object] | None = None
+    memory: int = 0  # no limit
+    checkpoint: Checkpoint | None = None
+    cluster: Any = None
 
 
 _DEFAULTS = Settings()
@@ -34,6 +45,9 @@ def config(
     simd: str | None = None,
     precision: Literal["auto", "float32", "float64", "fast"] | None = None,
     progress: bool | Callable[[int, int], object] | Literal["auto"] | None = None,
+    memory: int | str | None = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    cluster: Any = None,
 ) -> AbstractContextManager[None]:
     """Change settings inside a ``with`` block, for this thread or asyncio task alone.
 
@@ -53,6 +67,14 @@ def config(
         ``True`` always draws a bar and ``False`` never does. A callable gets ``(done, total)``, in
         pairs of rows, about ten times a second and once at the end; raising from it cancels the
         call. By default a bar appears on a terminal after two seconds.
+    memory : int or str
+        Bytes, or a size such as ``"2GB"``, for the rows that a kernel computation holds at a time.
+        Larger inputs stream through it in blocks. Memory maps and Dask arrays get 1 GB by default.
+    checkpoint : path
+        A file that keeps the partial sums of the calls in the block. Running the block again
+        resumes them. The file of another job is refused.
+    cluster : distributed.Client
+        Kernel sums run on its workers, which need shiftgauge installed.
 
     Examples
     --------
@@ -60,7 +82,8 @@ def config(
     ...     sg.info().threads
     1
     """
-    given = {"threads": threads, "simd": simd, "precision": precision, "progress": progress}
+    given: dict[str, object] = {"threads": threads, "simd": simd, "precision": precision}
+    given |= {"progress": progress, "memory": memory, "checkpoint": checkpoint, "cluster": cluster}
     return _changed({k: _checked(k, value) for k, value in given.items() if value is not None})
 
 
@@ -73,6 +96,25 @@ def _checked(name: str, value: Any) -> Any:
         return _BUILT.index(_arguments.choice("simd, on this CPU,", value, _AVAILABLE))
     if name == "precision":
         return _arguments.choice(name, value, ("auto", "float32", "float64", "fast"))
+    if name == "memory":
+        return _arguments.size_in_bytes(name, value)
+    if name == "checkpoint":
+        from shiftgauge._checkpoint import Checkpoint
+
+        if not isinstance(value, (str, os.PathLike)) or not os.fspath(value):
+            raise TypeError(f"checkpoint must be the path of a file, not {value!r}")
+        return Checkpoint(value)
+    if name == "cluster":
+        if (
+            not hasattr(value, "scheduler_info")
+            or getattr(value, "asynchronous", True)
+            or not hasattr(value, "submit")
+        ):
+            raise TypeError(
+                "cluster must be a synchronous distributed.Client, as in Client(address) or "
+                f"Client(cluster), not a {type(value).__name__}"
+            )
+        return value
     if not isinstance(value, bool) and not callable(value):
         raise TypeError(f"progress must be True, False or a callable (done, total), not {value!r}")
     return value
@@ -85,6 +127,17 @@ def _changed(changes: dict[str, Any]) -> Iterator[None]:
         yield
     finally:
         _settings.reset(token)
+
+
+def forced_simd() -> str | None:
+    """The target that was asked for, unless it is this CPU's default."""
+    return None if current().simd == _DEFAULTS.simd else _BUILT[current().simd]
+
+
+def generator(rng: Seed) -> np.random.Generator:
+    """For draws that decide what a pass computes. A checkpoint makes an unseeded one repeatable."""
+    checkpoint = current().checkpoint
+    return np.random.default_rng(checkpoint.seed() if rng is None and checkpoint else rng)
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -101,6 +154,7 @@ class Info(Result):
     """The most threads that a call would use; small calls use fewer."""
     precision: str
     backends: tuple[str, ...]
+    """Those that are installed."""
 
 
 def info() -> Info:
@@ -113,5 +167,5 @@ def info() -> Info:
         simd_built=tuple(_BUILT),
         threads=settings.threads or _core.default_threads(),
         precision=settings.precision,
-        backends=("cpu",),
+        backends=("cpu", *["dask"] * bool(importlib.util.find_spec("distributed"))),
     )

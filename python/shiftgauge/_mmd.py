@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from shiftgauge import _arguments, _blocks, _engine, _units
+from shiftgauge import _arguments, _blocks, _config, _engine, _units
 from shiftgauge._engine import Factor, Formula, Sample
 from shiftgauge._kernels import Gaussian, Kernel, Polynomial, formula_for, without_origin
 from shiftgauge._types import Data, Doubles, Seed
@@ -71,7 +71,7 @@ def mmd2(
     formula = without_origin(formula_for(kernel, samples))
     if estimator in QUADRATIC:
         return both_estimates([Factor(formula, samples)])[estimator == "biased"]
-    rng = np.random.default_rng(rng)
+    rng = _config.generator(rng)
     if estimator == "block":
         rows = _units.cut(source.size, target.size)
         return float(_blocks.block_terms([formula], samples, rows, block_size, rng)[0].mean())

@@ -8,7 +8,7 @@ import math
 from collections.abc import Callable
 from typing import Any, NoReturn
 
-from shiftgauge import _core
+from shiftgauge import _arguments, _core
 
 _EXAMPLES = {
     "compare": """\
@@ -21,7 +21,8 @@ _EXAMPLES = {
   shiftgauge reference train.csv --out train.ref --calibrate weeks/*.csv""",
     "mmd": """\
   shiftgauge mmd real.npy generated.npy
-  shiftgauge mmd real.npy generated.npy --sigma 10 --pvalue --json""",
+  shiftgauge mmd real.npy generated.npy --sigma 10 --pvalue --json
+  shiftgauge mmd a.npy b.npy --pvalue --memory 1GB --checkpoint job.ckpt --scheduler HOST:8786""",
     "info": "  shiftgauge info --json",
 }
 _STATUS = "exit status: 0 done, 1 a shift was found under --fail-on-shift, 2 bad usage or input"
@@ -124,6 +125,7 @@ def parser() -> argparse.ArgumentParser:
 
     info = command("info", "the version, SIMD target and thread count")
 
+    _add_batch(mmd)
     for each in (compare, mmd):
         each.add_argument("--seed", metavar="N", type=_COUNT, default=0, help="default 0")
     for each in (compare, mmd, info):
@@ -138,6 +140,24 @@ def parser() -> argparse.ArgumentParser:
         )
         _add_dialect(each)
     return root
+
+
+def _add_batch(command: argparse.ArgumentParser) -> None:
+    group = command.add_argument_group("batch jobs")
+    group.add_argument(
+        "--memory",
+        metavar="SIZE",
+        type=_checked(lambda text: _arguments.size_in_bytes("", text), bool, "a size such as 2GB"),
+        help="for the rows held at a time; larger .npy files stream through it (default 1GB)",
+    )
+    group.add_argument(
+        "--checkpoint", metavar="FILE", help="keep partial sums here; the same command resumes them"
+    )
+    group.add_argument(
+        "--scheduler",
+        metavar="ADDRESS",
+        help="of a Dask cluster, whose workers must see the .npy files under the same paths",
+    )
 
 
 def _add_columns(command: argparse.ArgumentParser) -> None:

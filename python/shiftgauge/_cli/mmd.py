@@ -4,17 +4,41 @@ from __future__ import annotations
 
 import argparse
 import json
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import numpy as np
 
-from shiftgauge import _engine, _mmd
+from shiftgauge import _config, _engine, _mmd
 from shiftgauge._cli.arrays import read_array
 from shiftgauge._inference.two_sample import mmd_test
 from shiftgauge._kernels import Gaussian
 
+_CONNECTING = 10  # seconds
+
 
 def run(given: argparse.Namespace) -> int:
+    with (
+        _connected(given.scheduler) as client,
+        _config.config(memory=given.memory, checkpoint=given.checkpoint, cluster=client),
+    ):
+        return _report(given)
+
+
+def _connected(address: str | None) -> AbstractContextManager[Any]:
+    if address is None:
+        return nullcontext()
+    if "dask" not in _config.info().backends:
+        raise ImportError('--scheduler needs Dask: pip install "shiftgauge[dask]"')
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=_CONNECTING)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler answers at {address}: {error}") from None
+
+
+def _report(given: argparse.Namespace) -> int:
     paths = given.a, given.b
     (x, names), (y, others) = (_numbers(path, given, side) for side, path in enumerate(paths))
     if names and others:
@@ -25,11 +49,11 @@ def run(given: argparse.Namespace) -> int:
 
     facts: dict[str, Any]
     if given.pvalue:
-        test = mmd_test(x, y, kernel=given.sigma and Gaussian(given.sigma), rng=given.seed)
+        test = mmd_test(*samples, kernel=given.sigma and Gaussian(given.sigma), rng=given.seed)
         facts = {"mmd2": test.mmd2, "pvalue": test.pvalue, "sigma": vars(test.kernel)["sigma"]}
     else:
         kernel = Gaussian(given.sigma)._fitted(samples)
-        facts = {"mmd2": _mmd.mmd2(x, y, kernel=kernel), "sigma": kernel.sigma}
+        facts = {"mmd2": _mmd.mmd2(*samples, kernel=kernel), "sigma": kernel.sigma}
     if given.json:
         print(json.dumps(facts | {"n_source": samples[0].size, "n_target": samples[1].size}))
     else:

@@ -8,7 +8,7 @@ from collections.abc import Hashable, Iterable
 
 import numpy as np
 
-from shiftgauge import _engine, _units
+from shiftgauge import _config, _engine, _units
 from shiftgauge._compare import explain, plan
 from shiftgauge._compare.report import Report
 from shiftgauge._tables import column, encoding, pairing, selection
@@ -97,7 +97,7 @@ def report(
             raise ValueError(
                 f"a comparison needs at least 2 {units.kind}, and {side.label} has {count}"
             )
-    rng = np.random.default_rng(rng)
+    rng = _config.generator(rng)
     samples = np.split(encoding.encoded(pairs), [m])
     chosen = plan.choose(m, n, samples[0].shape[1], units, rng)
     joint = plan.joint_test(chosen, samples, (source.groups, target.groups), run_length, rng)

@@ -75,8 +75,9 @@ class KernelFunction:
             self._coefficients, np.cumsum([part.size for part in self._parts[:-1]], dtype=int)
         )
         normal = sum(
-            np.einsum("i,ij->j", share, part.on_host())
+            np.einsum("i,ij->j", share[first : first + len(rows)], rows)
             for share, part in zip(shares, self._parts, strict=True)
+            for rows, first in part.chunks()
         )
         return [
             _engine.as_sample("the function", np.atleast_2d(normal), self._model().columns)

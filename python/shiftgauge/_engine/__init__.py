@@ -1,33 +1,30 @@
 """The seam between statistics and back ends: opaque samples, and a few kernel primitives."""
 
 from shiftgauge._engine.arrays import as_grid, column_names, column_order
-from shiftgauge._engine.cpu import (
-    band,
-    combine,
-    gradient,
-    inner_products,
-    margins,
-    matmul,
-    measure_quantiles,
-    narrowed,
-    project,
-    segment_sums,
-    store,
-    trace_km,
-)
-from shiftgauge._engine.job import Factor, Formula, Segments, Term
-from shiftgauge._engine.precision import result_dtype
-from shiftgauge._engine.progress import passes, run
-from shiftgauge._engine.sample import (
-    Sample,
+from shiftgauge._engine.host import inner_products, measure_quantiles, trace_km
+from shiftgauge._engine.inputs import (
     as_pairs,
     as_sample,
     as_samples,
     as_vector,
     gather,
     portable,
+    project,
     stacked,
 )
+from shiftgauge._engine.job import Factor, Formula, Segments, Term
+from shiftgauge._engine.precision import narrowed, result_dtype
+from shiftgauge._engine.primitives import (
+    band,
+    combine,
+    gradient,
+    margins,
+    matmul,
+    segment_sums,
+    store,
+)
+from shiftgauge._engine.progress import passes, run
+from shiftgauge._engine.sample import Sample
 from shiftgauge._engine.several import margins_by_kernel, passes_for, segment_sums_by_kernel
 
 __all__ = [

@@ -30,7 +30,10 @@ def cell(name: str, row: int, column: int, columns: Sequence[Hashable] | None) -
 
 def as_grid(name: str, data: Data) -> Any:
     """A two-dimensional array of any type, with at least one cell."""
-    array = data if type(data) is np.ndarray else _as_array(name, data)
+    return two_dimensional(name, data if type(data) is np.ndarray else _as_array(name, data))
+
+
+def two_dimensional(name: str, array: Any) -> Any:
     if array.ndim != 2:
         if array.ndim != 1:
             raise ValueError(
@@ -38,31 +41,41 @@ def as_grid(name: str, data: Data) -> Any:
                 f"{array.shape}" + (f"; try {name}.reshape(len({name}), -1)" if array.ndim else "")
             )
         array = array[:, None]
-    if array.size == 0:
+    if 0 in array.shape:
         raise ValueError(f"{name} has no {'rows' if len(array) == 0 else 'columns'}")
     return array
 
 
-def as_matrix(name: str, data: Data, columns: Sequence[Hashable] | None = None) -> Floats:
-    """An aligned float32 or float64 matrix, which is a view of `data` wherever it can be."""
-    array: Floats = as_grid(name, data)
+def as_floats(name: str, array: Any, columns: Sequence[Hashable] | None = None) -> Floats:
+    """A grid as an aligned float32 or float64 matrix, which is a view wherever it can be."""
     dtype = array.dtype
     if (dtype is _SINGLE or dtype is _DOUBLE) and array.flags.aligned:
         return array
     if dtype.kind == "O":
         _require_numbers(name, array, columns)
-    elif dtype.kind not in "fiub":
-        owner = f"{name}, column {columns[0]!r}," if columns and len(columns) == 1 else name
-        raise TypeError(f"{owner} must hold real numbers, not {_KINDS.get(dtype.kind, 'text')}")
-    target = _SINGLE if dtype.kind == "f" and dtype.itemsize <= 4 else _DOUBLE
+        dtype = _DOUBLE
+    owner = f"{name}, column {columns[0]!r}," if columns and len(columns) == 1 else name
+    target = _DOUBLE if is_double(owner, dtype) else _SINGLE
     with np.errstate(over="ignore"):  # reported as an infinity, with its place
         return np.require(array, target, "A")
+
+
+def is_double(name: str, dtype: np.dtype[Any]) -> bool:
+    """Whether numbers of this type are read as float64."""
+    if dtype.kind not in "fiub":
+        raise TypeError(f"{name} must hold real numbers, not {_KINDS.get(dtype.kind, 'text')}")
+    return dtype.kind != "f" or dtype.itemsize > 4
 
 
 def _as_array(name: str, data: Data) -> Any:
     is_tensor = hasattr(type(data), "detach")
     if hasattr(type(data), "toarray") or (is_tensor and "sparse" in str(data.layout)):
         raise TypeError(f"{name} is sparse, which kernels do not take; pass a dense array")
+    if hasattr(type(data), "__dask_graph__"):
+        raise TypeError(
+            f"{name} is held by Dask, and this function needs all its rows in one process; "
+            f"pass {name}.compute() if they fit"
+        )
     if is_tensor:
         data = data.detach()
         if data.device.type != "cpu":

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -45,12 +45,15 @@ def pairs_in(factor: Factor) -> int:
 class Segments(NamedTuple):
     """A partition of the stacked rows."""
 
-    labels: Indices  # from 0 to number - 1; a row labelled -1 is left out
+    labels: Any  # integers from 0 to number - 1; a row labelled -1 is left out
     number: int
     block: int | None = None  # sum only within runs of this many segments
 
     def sizes(self) -> Indices:
-        return np.bincount(self.labels + 1, minlength=self.number + 1)[1:]
+        sizes, step = np.zeros(self.number + 1, np.int64), max(2**20, self.number)
+        for start in range(0, len(self.labels), step):  # bincount would widen all the labels
+            sizes += np.bincount(self.labels[start : start + step] + 1, minlength=len(sizes))
+        return sizes[1:]
 
     def pairs(self) -> int:
         sizes = self.sizes().reshape(-1, self.block or self.number).sum(axis=1)

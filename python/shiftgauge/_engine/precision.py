@@ -1,4 +1,4 @@
-"""Which type a job is computed in."""
+"""Which type a job is computed in, and which its result has."""
 
 from __future__ import annotations
 
@@ -9,8 +9,10 @@ from typing import Any
 import numpy as np
 
 from shiftgauge import _config, _core
+from shiftgauge._engine import progress
 from shiftgauge._engine.job import Factor, Term
 from shiftgauge._engine.sample import Sample
+from shiftgauge._types import Floats
 
 _FAST_TOLERANCE = 5e-4
 
@@ -20,28 +22,46 @@ _SAFE_LENGTHS = ((1e-12, 1e17), (1e-135, 1e150))
 
 
 def result_dtype(samples: Iterable[Sample]) -> np.dtype[Any]:
-    any_double = any(sample.values.itemsize == 8 for sample in samples)
+    any_double = any(sample.double for sample in samples)
     return np.dtype(
         np.float64 if _wants_double(_config.current().precision, any_double) else np.float32
     )
+
+
+def copy_checked(values: Floats, out: Floats) -> None:
+    with np.errstate(over="ignore"):
+        np.copyto(out, values, casting="same_kind")
+    if not math.isfinite(progress.run(_core.largest_magnitude, 0, out)):
+        raise ValueError(
+            f"the result overflows {out.dtype}; rescale the data"
+            + (', or use config(precision="float64")' if out.itemsize == 4 else "")
+        )
+
+
+def narrowed(values: Floats, dtype: Any) -> Floats:
+    out = np.empty(values.shape, dtype)
+    copy_checked(values.reshape(len(values), -1), out.reshape(len(out), -1))
+    return out
 
 
 def _wants_double(precision: str, any_double: bool) -> bool:
     return any_double if precision == "auto" else precision == "float64"
 
 
-def choose(factors: Sequence[Factor], operand: Sample | None = None) -> tuple[bool, float]:
-    """Whether to compute in float64, and the guard's tolerance.
+def choose(factors: Sequence[Factor], operand: Sample | None = None) -> tuple[bool, float, bool]:
+    """Whether to compute in float64, the guard's tolerance, and whether all samples are in memory.
 
     A float32 job moves to float64 if its numbers would leave float32's range.
     """
     # Plain loops, since this is on the path of calls that take microseconds.
-    any_double = operand is not None and operand.values.itemsize == 8
+    any_double = operand is not None and operand.double
+    in_memory = operand is None or type(operand) is Sample
     lengths = [operand.magnitude or 1.0] if operand else [1.0]
     for formula, rows, cols in factors:
         magnitude = 0.0
         for sample in (*rows, *cols) if cols else rows:
-            any_double |= sample.values.itemsize == 8
+            any_double |= sample.double
+            in_memory &= type(sample) is Sample
             if sample.magnitude > magnitude:
                 magnitude = sample.magnitude
         for term in formula.terms:
@@ -53,7 +73,7 @@ def choose(factors: Sequence[Factor], operand: Sample | None = None) -> tuple[bo
         low, high = _SAFE_LENGTHS[double]
         if low <= shortest and longest <= high:
             fast = precision == "fast" and not double
-            return double, _FAST_TOLERANCE if fast else _core.default_tolerance[double]
+            return double, _FAST_TOLERANCE if fast else _core.default_tolerance[double], in_memory
         if precision == "float32":
             break
     samples = [s for f in factors for s in (*f.rows, *(f.cols or ()))] + [operand]

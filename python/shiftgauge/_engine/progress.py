@@ -32,7 +32,8 @@ class _Meter:
         done = min(self._done + int(pairs), self._total)
         self._reported = time.monotonic()
         if callable(self._setting):
-            with _config.config(progress=False):  # the callable may use the library itself
+            # The callable may use the library itself.
+            with _config.config(progress=False, checkpoint="auto", cluster="auto"):
                 self._setting(done, self._total)
             return
         if self._bar is None and (self._setting or self._overdue()):
@@ -78,9 +79,16 @@ def passes(total: int, unit: str = "pair") -> Iterator[None]:
         meter.close()
 
 
+def advance(pairs: int) -> None:
+    """Count pairs that were computed elsewhere, or earlier."""
+    if (meter := _meter.get()) is not None and _config.current().progress is not False:
+        meter.end_pass(pairs)
+
+
 def run(primitive: Callable[..., _Returned], pairs: int, *arguments: Any) -> _Returned:
     """Call one of the core's primitives, as a pass of this many pairs."""
-    threads, simd, _, setting = _config.current()
+    settings = _config.current()
+    threads, simd, setting = settings.threads, settings.simd, settings.progress
     meter = _meter.get()
     if setting is False or not pairs or (meter is None and setting is None and pairs < _BRIEF):
         return primitive((simd, threads, None), *arguments)

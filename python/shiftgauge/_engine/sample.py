@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import math
 import mmap
-from collections.abc import Hashable, Mapping, Sequence
-from typing import Any, NoReturn
+from collections.abc import Callable, Hashable, Iterator
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 
@@ -13,21 +12,45 @@ from shiftgauge import _config, _core
 from shiftgauge._engine import arrays
 from shiftgauge._types import Data, Doubles, Floats, Indices
 
+Rows: TypeAlias = "slice | Indices"
+
+CHUNK_BYTES = 2**24
+"""How much of a sample a scan holds at a time."""
+
+_Found = TypeVar("_Found")
+
 
 class Sample:
-    """Finite rows of numbers. Only the engine reads `values`."""
+    """Finite rows of numbers, in memory. Only the engine reads `values`.
 
-    __slots__ = ("columns", "magnitude", "name", "size", "values", "width")
+    Subclasses keep their rows elsewhere: in a file, on a cluster, or on a GPU.
+    """
+
+    __slots__ = ("columns", "double", "magnitude", "name", "size", "values", "width")
 
     def __init__(
-        self, name: str, values: Floats, magnitude: float, columns: list[Hashable] | None = None
+        self,
+        name: str,
+        values: Any,
+        magnitude: float,
+        columns: list[Hashable] | None = None,
+        double: bool | None = None,
     ) -> None:
         self.name = name
         self.values = values
         self.magnitude = magnitude  # no value is further from 0
         self.columns = columns
+        self.double: bool = values.itemsize == 8 if double is None else double
         self.size: int = values.shape[0]
         self.width: int = values.shape[1]
+
+    @property
+    def dtype(self) -> Any:
+        """That the rows are read as."""
+        return np.float64 if self.double else np.float32
+
+    def holding(self, values: Any) -> Sample:
+        return type(self)(self.name, values, self.magnitude, self.columns, self.double)
 
     def require_rows(self, least: int, purpose: str) -> None:
         if self.size < least:
@@ -36,18 +59,38 @@ class Sample:
             )
 
     def on_host(self) -> Floats:
-        """For the algorithms that are no kernel sums. It may be the user's array: only read it."""
+        """All the rows at once. It may be the user's array: only read it."""
         return self.values
 
-    def named(self, name: str) -> Sample:
-        return Sample(name, self.values, self.magnitude, self.columns)
+    def read(self, rows: Rows) -> Floats:
+        """Some rows, in memory. Indices must not fall."""
+        return self.values[rows]
 
-    def take(self, rows: Indices | slice) -> Sample:
-        return Sample(self.name, self.values[rows], self.magnitude, self.columns)
+    def chunks(self) -> Iterator[tuple[Floats, int]]:
+        """Runs of rows, each with the number of its first."""
+        step = max(1, CHUNK_BYTES // (8 * self.width))
+        return ((self.read(slice(i, i + step)), i) for i in range(0, self.size, step))
+
+    def scan(self, function: Callable[[Floats, int], _Found]) -> list[_Found]:
+        """function(rows, number of the first) of each run of rows, called where the rows are."""
+        return [function(*chunk) for chunk in self.chunks()]
+
+    def projected(self) -> list[Doubles]:
+        """Each row's component along one fixed direction, in runs."""
+        return self.scan(_projected)
+
+    def named(self, name: str) -> Sample:
+        sample = self.holding(self.values)
+        sample.name = name
+        return sample
+
+    def take(self, rows: Rows) -> Sample:
+        return self.holding(self.values[rows])
 
     def widened(self) -> Sample:
         """In float64, so that jobs on it are too."""
-        return Sample(self.name, np.asarray(self.values, np.float64), self.magnitude, self.columns)
+        values = np.asarray(self.on_host(), np.float64)
+        return Sample(self.name, values, self.magnitude, self.columns)
 
     def kept(self) -> Sample:
         """Safe to hold after the call returns, when the user may reuse the array."""
@@ -56,7 +99,7 @@ class Sample:
             owner = owner.base
         if isinstance(owner, mmap.mmap):  # which may be larger than memory
             return self
-        return Sample(self.name, self.values.copy(), self.magnitude, self.columns)
+        return self.holding(self.values.copy())
 
     def laid_out_as(self, data: Data, values: Floats) -> Floats:
         """A value for each cell, in the shape and column order of the data that was passed."""
@@ -66,7 +109,7 @@ class Sample:
         return values[:, 0] if self.width == 1 and np.ndim(data) == 1 else values
 
     def overlaps(self, array: Floats) -> bool:
-        return np.shares_memory(self.values, array)
+        return isinstance(self.values, np.ndarray) and np.shares_memory(self.values, array)
 
     def aligned_with(self, model: Sample) -> Sample:
         """These rows with the model's columns, matched by name if both have names."""
@@ -83,81 +126,6 @@ class Sample:
         return self
 
 
-def as_sample(name: str, data: Data, columns: list[Hashable] | None = None) -> Sample:
-    if type(data) is not np.ndarray:
-        columns = arrays.column_names(data)
-    values = arrays.as_matrix(name, data, columns)
+def _projected(rows: Floats, _: int) -> Doubles:
     settings = _config.current()
-    magnitude = _core.largest_magnitude((settings.simd, settings.threads, None), values)
-    if not math.isfinite(magnitude):
-        refuse_non_finite(name, values, columns)
-    return Sample(name, values, magnitude, columns)
-
-
-def as_samples(named: Mapping[str, Data]) -> list[Sample]:
-    """Samples with the same columns."""
-    samples = list(map(as_sample, named, named.values()))
-    model = samples[0]
-    for sample in samples:
-        if sample.columns and not model.columns:
-            model = sample
-    for i, sample in enumerate(samples):
-        if sample.columns or sample.width != model.width:
-            samples[i] = sample.aligned_with(model)
-    return samples
-
-
-def as_pairs(x: Data, y: Data, names: tuple[str, str] = ("x", "y")) -> tuple[Sample, Sample]:
-    """Samples with the same rows."""
-    a, b = map(as_sample, names, (x, y))
-    if a.size != b.size:
-        raise ValueError(
-            f"{a.name} and {b.name} must have the same number of rows, one for each pair, "
-            f"not {a.size} and {b.size}"
-        )
-    return a, b
-
-
-def as_vector(name: str, data: Data, sample: Sample) -> Doubles:
-    """One finite number for each row of the sample."""
-    vector = as_sample(name, data)
-    if vector.values.shape != (sample.size, 1):
-        raise ValueError(
-            f"{name} must have one value for each of the {sample.size} rows of {sample.name}, "
-            f"not shape {tuple(np.shape(data))}"
-        )
-    return np.asarray(vector.values[:, 0], np.float64)
-
-
-def refuse_non_finite(name: str, values: Floats, columns: list[Hashable] | None) -> NoReturn:
-    step = max(1, 2**20 // values.shape[1])
-    for start in range(0, len(values), step):
-        bad = ~np.isfinite(values[start : start + step])
-        if bad.any():
-            row, column = divmod(int(bad.argmax()), values.shape[1])
-            what = "NaN" if np.isnan(values[start + row, column]) else "infinity"
-            place = arrays.cell(name, start + row, column, columns)
-            raise ValueError(f"{what} in {place}; drop or replace values that are not finite")
-    raise ValueError(f"the values of {name} are too large to add up in float64; rescale them")
-
-
-def stacked(samples: Sequence[Sample]) -> Floats:
-    """A copy of the rows, in memory."""
-    return np.concatenate([sample.values for sample in samples])
-
-
-def portable(samples: Sequence[Sample]) -> tuple[Floats, list[Hashable] | None]:
-    """What `as_sample` needs after the name. Pickles hold this, and so no private class."""
-    return stacked(samples), next((sample.columns for sample in samples if sample.columns), None)
-
-
-def gather(samples: Sequence[Sample], rows: Indices) -> Sample:
-    """A float64 copy of some rows of the stacked samples."""
-    values: Doubles = np.empty((len(rows), samples[0].width))
-    start = 0
-    for sample in samples:
-        inside = (start <= rows) & (rows < start + sample.size)
-        values[inside] = sample.values[rows[inside] - start]
-        start += sample.size
-    magnitude = max(sample.magnitude for sample in samples)
-    return Sample(samples[0].name, values, magnitude, samples[0].columns)
+    return _core.project((settings.simd, settings.threads, None), rows)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from shiftgauge._engine import cpu, progress
+from shiftgauge._engine import primitives, progress
 from shiftgauge._engine.job import Factor, Formula, Segments, Term, pairs_in
 from shiftgauge._engine.sample import Sample
 from shiftgauge._types import Doubles
@@ -18,7 +18,7 @@ def segment_sums_by_kernel(
     """The sums over i != j of `segment_sums`, as [kernel, segment, segment]."""
 
     def run(formula: Formula) -> tuple[Doubles, ...]:
-        return cpu.segment_sums_by_term([Factor(formula, samples)], segments)[:1]
+        return primitives.segment_sums_by_term([Factor(formula, samples)], segments)[:1]
 
     with progress.passes(segments.pairs() * passes_for(formulas)):
         return _by_kernel(formulas, run)[0]
@@ -30,7 +30,9 @@ def margins_by_kernel(
     """What `margins` returns, with an output for each kernel."""
     factor = Factor(formulas[0], [rows], [cols] if cols else None)
     with progress.passes(pairs_in(factor) * passes_for(formulas)):
-        return _by_kernel(formulas, lambda formula: cpu.margins([factor._replace(formula=formula)]))
+        return _by_kernel(
+            formulas, lambda formula: primitives.margins([factor._replace(formula=formula)])
+        )
 
 
 def passes_for(formulas: Sequence[Formula]) -> int:

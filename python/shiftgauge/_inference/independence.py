@@ -8,7 +8,7 @@ from typing import Literal
 
 import numpy as np
 
-from shiftgauge import _arguments, _engine, _kernels, _mmd
+from shiftgauge import _arguments, _config, _engine, _kernels, _mmd
 from shiftgauge._engine import Factor, Formula, Sample
 from shiftgauge._inference import permutation
 from shiftgauge._kernels import Kernel
@@ -120,7 +120,7 @@ def hsic_test(
     a.require_rows(4, "the test")
     x_kernel = _kernels.checked(x_kernel, "x_kernel")._fitted([a])
     y_kernel = _kernels.checked(y_kernel, "y_kernel")._fitted([b])
-    rng, n = np.random.default_rng(rng), a.size
+    rng, n = _config.generator(rng), a.size
     if n == 4:
         _arguments.warn("4 rows are too few for a p-value to reach 0.05; use more rows")
 

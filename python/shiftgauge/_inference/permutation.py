@@ -8,12 +8,12 @@ from __future__ import annotations
 
 import itertools
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftgauge import _arguments
-from shiftgauge._types import Doubles, Flags, Indices
+from shiftgauge._types import Doubles, Flags
 from shiftgauge._units import Units
 
 _BINS = 64  # of the smaller sample; more add no power
@@ -24,7 +24,8 @@ TIE = 1e-12
 
 
 class Splits(NamedTuple):
-    bin_of_unit: Indices
+    bin_of_unit: Any
+    """In int16, since there is one for each row of a file that may not fit in memory."""
     marked: Flags
     """[resample, bin]: the bins that make up the sample with fewer units."""
     stretch: Doubles
@@ -50,9 +51,9 @@ def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
             members = (starts[:, None] + np.arange(per_bin)).ravel()
         else:
             members = rng.permutation(count)[: len(bins) * per_bin]
-        labels.append(np.full(count, movable + own))
-        labels[-1][members] = bins.repeat(per_bin)
-    bin_of_unit = np.concatenate([*labels, [movable, movable + 1]])
+        labels.append(np.full(count, movable + own, np.int16))
+        labels[-1][members.reshape(-1, per_bin)] = bins[:, None]
+    bin_of_unit = np.concatenate([*labels, [movable, movable + 1]], dtype=np.int16)
 
     observed = np.isin(np.arange(movable), numbers[side])
     ways = math.comb(movable, counts[side])
@@ -75,7 +76,7 @@ def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
     return Splits(bin_of_unit, marked, _stretch(units, bin_of_unit, marked))
 
 
-def _stretch(units: Units, bin_of_unit: Indices, marked: Flags) -> Doubles:
+def _stretch(units: Units, bin_of_unit: Any, marked: Flags) -> Doubles:
     """1, unless the groups' sizes make the observed split noisier than most resamples.
 
     Then the groups are not exchangeable. A gap's variance lies between that for independent rows

@@ -9,7 +9,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from shiftgauge import _arguments, _bandwidth, _blocks, _engine, _kernels, _units
+from shiftgauge import _arguments, _bandwidth, _blocks, _config, _engine, _kernels, _units
 from shiftgauge._engine import Formula, Sample, Segments
 from shiftgauge._inference import permutation
 from shiftgauge._kernels import Gaussian, Kernel
@@ -91,7 +91,7 @@ def mmd_test(
     samples = _engine.as_samples({"x": x, "y": y})
     units = _units.cut(samples[0].size, samples[1].size, x_groups, y_groups, run_length)
     units.require(2, "the test")
-    rng = np.random.default_rng(rng)
+    rng = _config.generator(rng)
 
     kernels, handicaps = _candidates(kernel, samples)
     formulas = [k._formula() for k in kernels]
