@@ -142,10 +142,8 @@ def cluster() -> None:
         ) as client,
     ):
         arrays = list(map(np.array, maps(folder)))
-        chunked = [
-            da.random.default_rng(i).standard_normal((80_000, 64), "f4", chunks=(16_000, 64))
-            for i in (0, 1)
-        ]
+        random = da.random.default_rng(0)
+        chunked = [random.normal(size=(80_000, 64), chunks=(16_000, 64)).astype("f4") for _ in "xy"]
         holders = {"arrays": arrays, "memory maps": maps(folder), "Dask arrays": chunked}
         cases = [("`mmd_test`", held) for held in holders] + [("`kernel_matmul`", "arrays")]
         header = ["job", "input", "two threads, s", "two workers' speed", "traffic / input"]

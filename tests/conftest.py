@@ -1,8 +1,14 @@
+import os
+
 import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
 import shiftgauge as sg
+
+# Without a GPU, Triton interprets its kernels. It reads this when it is first imported.
+if not os.path.exists("/dev/nvidiactl"):
+    os.environ.setdefault("TRITON_INTERPRET", "1")
 
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60,

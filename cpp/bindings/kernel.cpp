@@ -3,6 +3,7 @@
 #include <string_view>
 
 #include "bindings/convert.hpp"
+#include "kernel/guard.hpp"
 #include "kernel/primitives.hpp"
 #include "kernel/scan.hpp"
 
@@ -43,14 +44,19 @@ Rows to_rows(const py::tuple& spec) {
   return Rows(std::move(parts), order);
 }
 
-Factor to_factor(const py::tuple& spec) {
-  Factor factor{to_enum<Metric>(kMetrics, spec[0]), {}, to_rows(spec[2])};
-  for (const py::handle item : py::tuple(spec[1])) {
+std::vector<Term> to_terms(const py::tuple& spec) {
+  std::vector<Term> terms;
+  for (const py::handle item : spec) {
     const auto term = item.cast<py::tuple>();
-    factor.terms.push_back({to_enum<Profile>(kProfiles, term[0]), term[1].cast<double>(),
-                            term[2].cast<double>(), term[3].cast<double>()});
+    terms.push_back({to_enum<Profile>(kProfiles, term[0]), term[1].cast<double>(),
+                     term[2].cast<double>(), term[3].cast<double>()});
   }
-  require(!factor.terms.empty(), "no terms");
+  require(!terms.empty(), "no terms");
+  return terms;
+}
+
+Factor to_factor(const py::tuple& spec) {
+  Factor factor{to_enum<Metric>(kMetrics, spec[0]), to_terms(spec[1]), to_rows(spec[2])};
   if (!spec[3].is_none()) {
     factor.cols = to_rows(spec[3]);
     require(factor.cols->width() == factor.rows.width(), "widths differ");
@@ -217,6 +223,17 @@ py::tuple call_order_by_label(py::handle array, Index count) {
   return py::make_tuple(order, offsets);
 }
 
+py::array call_guard_thresholds(const py::tuple& spec, Index width, double tolerance,
+                                double unit_roundoff, py::handle array) {
+  const std::vector<Term> terms = to_terms(spec);
+  const Guard guard(terms, width, tolerance, unit_roundoff);
+  const auto half_norms = to_span<double>(array);
+  py::array_t<double> out(std::ssize(half_norms));
+  std::transform(half_norms.begin(), half_norms.end(), out.mutable_data(),
+                 [&](double half_norm) { return guard.threshold(half_norm); });
+  return out;
+}
+
 }  // namespace
 
 void bind_kernel(py::module_& module) {
@@ -228,6 +245,7 @@ void bind_kernel(py::module_& module) {
   module.def("matmul", call_matmul);
   module.def("segment_sums", call_segment_sums);
   module.def("order_by_label", call_order_by_label);
+  module.def("guard_thresholds", call_guard_thresholds);
   module.attr("default_tolerance") =
       py::make_tuple(kDefaultTolerance<float>, kDefaultTolerance<double>);
 

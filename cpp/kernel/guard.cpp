@@ -61,9 +61,9 @@ template std::vector<double> robust_centre(const Rows&);
 // empirical, about five standard deviations. A sum is taken in passes of at most 128 features.
 // Since |x|^2 <= 1.25 |y|^2 + 5 q, E is a multiple of |y|^2 plus a harmless relative error in q, so
 // one row's norm decides for all of its pairs, and an outlier raises no other row's threshold.
-Guard::Guard(const Factor& factor, double tolerance, double unit_roundoff)
-    : terms_(factor.terms), tolerance_(tolerance) {
-  const double width = factor.rows.width(), steps = std::min(width, 128.0) + width / 64;
+Guard::Guard(const std::vector<Term>& terms, double width, double tolerance, double unit_roundoff)
+    : terms_(terms), tolerance_(tolerance) {
+  const double steps = std::min(width, 128.0) + width / 64;
   error_per_half_norm_ = (8 + 2 * std::sqrt(steps)) * unit_roundoff * 2.25 * 2;
 }
 

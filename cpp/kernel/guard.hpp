@@ -14,7 +14,7 @@ std::vector<T> robust_centre(const Rows& rows);
 
 class Guard {
  public:
-  Guard(const Factor& factor, double tolerance, double unit_roundoff);
+  Guard(const std::vector<Term>& terms, double width, double tolerance, double unit_roundoff);
 
   // For a centred row with this |y|^2 / 2: the measure below which a pair that holds the row must
   // be taken again. It is 0 if none need be.

@@ -55,7 +55,7 @@ PackedFactor<T>::PackedFactor(const Context& context, const Factor& factor, doub
   const bool centred = factor.metric == Metric::euclidean && !direct_;
   const auto centre = centred ? robust_centre<T>(cols) : std::vector<T>{};
   const T* const origin = centred ? centre.data() : nullptr;
-  const Guard guard(factor, tolerance, std::numeric_limits<T>::epsilon() / 2);
+  const Guard guard(factor.terms, cols.width(), tolerance, std::numeric_limits<T>::epsilon() / 2);
   cols_.emplace(context, cols, origin, centred ? &guard : nullptr);
   if (factor.cols) rows_.emplace(context, factor.rows, origin, nullptr);
 }

@@ -48,7 +48,7 @@ def pooled_quantiles(samples: Sequence[Sample], metric: str, shares: list[float]
     """Of the positive distances; 1 if there are none."""
 
     def among(rows: Indices) -> Doubles:
-        return _engine.measure_quantiles(_engine.gather(samples, rows), metric, shares)
+        return _engine.measure_quantiles(samples, rows, metric, shares)
 
     size = sum(sample.size for sample in samples)
     if size <= SUBSAMPLE:

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 _BUILT = [name for name, _ in _core.targets()]
 _AVAILABLE = [name for name, supported in _core.targets() if supported]
 _MOST_THREADS = 4096
+_BACKENDS = {"cpu": (), "gpu": ("torch", "triton"), "dask": ("distributed",)}
 
 
 class Settings(NamedTuple):
@@ -29,6 +30,7 @@ class Settings(NamedTuple):
     simd: int = _BUILT.index(_AVAILABLE[-1])
     precision: str = "auto"
     progress: bool | Callable[[int, int], object] | None = None
+    device: str = "auto"
     memory: int = 0  # no limit
     checkpoint: Checkpoint | None = None
     cluster: Any = None
@@ -45,6 +47,7 @@ def config(
     simd: str | None = None,
     precision: Literal["auto", "float32", "float64", "fast"] | None = None,
     progress: bool | Callable[[int, int], object] | Literal["auto"] | None = None,
+    device: Literal["auto", "cpu", "cuda"] | None = None,
     memory: int | str | None = None,
     checkpoint: str | os.PathLike[str] | None = None,
     cluster: Any = None,
@@ -67,6 +70,9 @@ def config(
         ``True`` always draws a bar and ``False`` never does. A callable gets ``(done, total)``, in
         pairs of rows, about ten times a second and once at the end; raising from it cancels the
         call. By default a bar appears on a terminal after two seconds.
+    device : {"auto", "cpu", "cuda"}
+        Where kernel sums are computed. By default that is the GPU for CUDA tensors and the CPU for
+        all else. Either way, an array that is returned is a CUDA tensor if an input was.
     memory : int or str
         Bytes, or a size such as ``"2GB"``, for the rows that a kernel computation holds at a time.
         Larger inputs stream through it in blocks. Memory maps and Dask arrays get 1 GB by default.
@@ -83,7 +89,8 @@ def config(
     1
     """
     given: dict[str, object] = {"threads": threads, "simd": simd, "precision": precision}
-    given |= {"progress": progress, "memory": memory, "checkpoint": checkpoint, "cluster": cluster}
+    given |= {"progress": progress, "device": device}
+    given |= {"memory": memory, "checkpoint": checkpoint, "cluster": cluster}
     return _changed({k: _checked(k, value) for k, value in given.items() if value is not None})
 
 
@@ -96,6 +103,8 @@ def _checked(name: str, value: Any) -> Any:
         return _BUILT.index(_arguments.choice("simd, on this CPU,", value, _AVAILABLE))
     if name == "precision":
         return _arguments.choice(name, value, ("auto", "float32", "float64", "fast"))
+    if name == "device":
+        return _arguments.choice(name, value, ("auto", "cpu", "cuda"))
     if name == "memory":
         return _arguments.size_in_bytes(name, value)
     if name == "checkpoint":
@@ -154,7 +163,7 @@ class Info(Result):
     """The most threads that a call would use; small calls use fewer."""
     precision: str
     backends: tuple[str, ...]
-    """Those that are installed."""
+    """Those of ``"cpu"``, ``"gpu"`` and ``"dask"`` that are installed."""
 
 
 def info() -> Info:
@@ -167,5 +176,7 @@ def info() -> Info:
         simd_built=tuple(_BUILT),
         threads=settings.threads or _core.default_threads(),
         precision=settings.precision,
-        backends=("cpu", *["dask"] * bool(importlib.util.find_spec("distributed"))),
+        backends=tuple(
+            name for name, needs in _BACKENDS.items() if all(map(importlib.util.find_spec, needs))
+        ),
     )

@@ -12,8 +12,10 @@ _Indices: TypeAlias = NDArray[np.int64]
 _Runtime: TypeAlias = tuple[int, int, Callable[[float], None] | None]
 # matrices to stack, the rows to take from the stack
 _Rows: TypeAlias = tuple[list[_Floats], _Indices | None]
-# metric, terms as (profile, scale, power, offset), rows, columns (None if symmetric)
-_Factor: TypeAlias = tuple[str, tuple[tuple[str, float, float, float], ...], _Rows, _Rows | None]
+# each as profile, scale, power, offset
+_Terms: TypeAlias = tuple[tuple[str, float, float, float], ...]
+# metric, terms, rows, columns (None if symmetric)
+_Factor: TypeAlias = tuple[str, _Terms, _Rows, _Rows | None]
 # factors, whether to compute in float64, the guard's tolerance
 _Job: TypeAlias = tuple[list[_Factor], bool, float]
 # offsets, weights
@@ -52,6 +54,9 @@ def segment_sums(
     runtime: _Runtime, job: _Job, rows: _Segments, cols: _Segments, block: int, /
 ) -> tuple[_Doubles, _Doubles]: ...
 def order_by_label(labels: _Indices, count: int, /) -> tuple[_Indices, _Indices]: ...
+def guard_thresholds(
+    terms: _Terms, width: int, tolerance: float, unit_roundoff: float, half_norms: _Doubles, /
+) -> _Doubles: ...
 def largest_magnitude(runtime: _Runtime, matrix: _Floats, /) -> float: ...
 def positive_quantile(values: _Floats, share: float, /) -> tuple[float, float]: ...
 def project(runtime: _Runtime, matrix: _Floats, /) -> _Doubles: ...

@@ -25,7 +25,8 @@ def gram(
     kernel : Kernel, optional
         By default `Gaussian` at the median distance of the pooled rows.
     out : ndarray, shape (m, n), optional
-        Where to write K. It must have the result's dtype; a memory map will do.
+        Where to write K. It must have the result's dtype. A memory map will do, and so will a
+        tensor on the inputs' GPU.
 
     Returns
     -------
@@ -40,7 +41,10 @@ def gram(
     """
     samples = one_or_two(x, y)
     shape, dtype = (samples[0].size, samples[-1].size), _engine.result_dtype(samples)
-    if out is None:
+    device = _engine.device_of(samples)
+    if out is None and device:
+        out = _engine.empty(shape, dtype, device)
+    elif out is None:
         _memory.require(
             shape[0] * shape[1] * dtype.itemsize,
             f"a {shape[0]:,} x {shape[1]:,} Gram matrix",
@@ -48,7 +52,7 @@ def gram(
         )
         out = np.empty(shape, dtype)
     else:
-        _check_out(out, shape, dtype)
+        _check_out(out, shape, dtype, device)
         if any(sample.overlaps(out) for sample in samples):
             raise ValueError("out shares memory with x or y, which would be overwritten")
     factor = _engine.Factor(formula_for(kernel, samples), samples[:1], samples[1:] or None)
@@ -56,17 +60,21 @@ def gram(
     return out
 
 
-def _check_out(out: Any, shape: tuple[int, int], dtype: np.dtype[Any]) -> None:
-    if not isinstance(out, np.ndarray):
-        raise TypeError(f"out must be a NumPy array, not a {type(out).__name__}")
+def _check_out(out: Any, shape: tuple[int, int], dtype: np.dtype[Any], device: Any) -> None:
+    is_tensor = device is not None and getattr(out, "device", None) == device
+    if not is_tensor and not isinstance(out, np.ndarray):
+        kinds = "a NumPy array" + (f" or a tensor on {device}" if device else "")
+        raise TypeError(f"out must be {kinds}, not a {type(out).__name__}")
     if out.shape != shape:
-        raise ValueError(f"out must have shape {shape}, not {out.shape}")
-    if out.dtype != dtype:
+        raise ValueError(f"out must have shape {shape}, not {tuple(out.shape)}")
+    if (str(out.dtype) != f"torch.{dtype}") if is_tensor else (out.dtype != dtype):
         raise TypeError(
             f"out must have dtype {dtype} for these inputs, not {out.dtype}; "
             "config(precision=...) sets the type"
         )
-    if not (out.flags.writeable and out.flags.aligned):
+    if is_tensor and (out.requires_grad or not out.is_contiguous()):
+        raise ValueError("out must be contiguous, and must not require a gradient")
+    if not is_tensor and not (out.flags.writeable and out.flags.aligned):
         raise ValueError("out must be writeable and aligned")
 
 
@@ -100,5 +108,8 @@ def kernel_matmul(x: Data, y: Data | None, v: Data, *, kernel: Kernel | None = N
             f"not {operand.size}"
         )
     factor = _engine.Factor(formula_for(kernel, samples), samples[:1], samples[1:] or None)
-    product = _engine.matmul([factor], operand, _engine.result_dtype([*samples, operand]))
+    inputs = [*samples, operand]
+    product = _engine.matmul(
+        [factor], operand, _engine.result_dtype(inputs), _engine.device_of(inputs)
+    )
     return product[:, 0] if operand.width == 1 and np.ndim(v) == 1 else product

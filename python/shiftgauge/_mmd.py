@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Literal
+from typing import Literal, cast
 
 import numpy as np
 
@@ -216,7 +216,8 @@ def pairwise_mmd2(
         within = (sums.diagonal() + diagonal) / sizes**2
     values: Doubles = np.add.outer(within, within) - 2 * sums / np.outer(sizes, sizes)
     np.fill_diagonal(values, 0)
-    return values if estimator == "unbiased" else np.maximum(values, 0)
+    values = values if estimator == "unbiased" else np.maximum(values, 0)
+    return cast("Doubles", _engine.narrowed(values, np.float64, _engine.device_of(handles)))
 
 
 def named_samples(name: str, samples: Iterable[Data] | Mapping[object, Data]) -> dict[object, Data]:

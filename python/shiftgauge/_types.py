@@ -15,7 +15,7 @@ Indices: TypeAlias = "NDArray[np.int64]"
 Flags: TypeAlias = "NDArray[np.bool_]"
 
 Data: TypeAlias = Any
-"""Rows of numbers: an array, nested lists, a CPU tensor or a numeric DataFrame."""
+"""Rows of numbers: an array, nested lists, a tensor or a numeric DataFrame."""
 
 Seed: TypeAlias = Any
 """Whatever `numpy.random.default_rng` takes."""

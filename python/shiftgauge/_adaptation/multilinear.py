@@ -68,10 +68,11 @@ class MultilinearMap(BaseEstimator):  # type: ignore[misc]
         if self.projections_ is None:
             size = f.size * f.width * g.width * dtype.itemsize
             _memory.require(size, "the exact multilinear map", "set n_components")
-            return (a[:, :, None] * b[:, None, :]).reshape(f.size, -1)
-        of_f, of_g = (matrix.astype(dtype, copy=False) for matrix in self.projections_)
-        mapped: Floats = (a @ of_f) * (b @ of_g) / math.sqrt(of_f.shape[1])
-        return mapped
+            mapped = (a[:, :, None] * b[:, None, :]).reshape(f.size, -1)
+        else:
+            of_f, of_g = (matrix.astype(dtype, copy=False) for matrix in self.projections_)
+            mapped = (a @ of_f) * (b @ of_g) / math.sqrt(of_f.shape[1])
+        return _engine.delivered(mapped, samples) if f.device or g.device else mapped
 
     def fit_transform(self, features: Data, probabilities: Data) -> Floats:
         return self.fit(features, probabilities).transform(features, probabilities)

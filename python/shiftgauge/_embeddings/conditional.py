@@ -83,7 +83,7 @@ class ConditionalEmbedding:
     def weights(self, x_new: Data) -> Floats:
         """b(x) for each new row, as [new row, training row]."""
         new = self._new(x_new)
-        return _engine.narrowed(self._weights(new).T, _engine.result_dtype([new, self._x.sample]))
+        return _engine.delivered(self._weights(new).T, [new, self._x.sample])
 
     def predict(self, x_new: Data) -> Floats:
         """The conditional mean of y; 1-D if y was."""
@@ -160,7 +160,7 @@ class ConditionalEmbedding:
             values = _engine.combine(
                 [Factor(self.x_kernel._formula(), [new], [self._x.sample])], dual
             )
-        return _engine.narrowed(values, _engine.result_dtype([new, self._x.sample, self._y.sample]))
+        return _engine.delivered(values, [new, self._x.sample, self._y.sample])
 
     def __repr__(self) -> str:
         kernels = f"x_kernel={self.x_kernel!r}, y_kernel={self.y_kernel!r}"

@@ -61,7 +61,7 @@ class KernelFunction:
     def __call__(self, points: Data) -> Floats:
         """The value at each row."""
         sample = _engine.as_sample("points", points).aligned_with(self._model())
-        return _engine.narrowed(self._at([sample]), _engine.result_dtype([sample, *self._parts]))
+        return _engine.delivered(self._at([sample]), [sample, *self._parts])
 
     def _model(self) -> Sample:
         named = next((part for part in self._parts if part.columns), self._parts[0])

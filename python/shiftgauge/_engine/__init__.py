@@ -13,7 +13,7 @@ from shiftgauge._engine.inputs import (
     stacked,
 )
 from shiftgauge._engine.job import Factor, Formula, Segments, Term
-from shiftgauge._engine.precision import narrowed, result_dtype
+from shiftgauge._engine.precision import result_dtype
 from shiftgauge._engine.primitives import (
     band,
     combine,
@@ -24,7 +24,8 @@ from shiftgauge._engine.primitives import (
     store,
 )
 from shiftgauge._engine.progress import passes, run
-from shiftgauge._engine.sample import Sample
+from shiftgauge._engine.results import delivered, empty, narrowed
+from shiftgauge._engine.sample import Sample, device_of
 from shiftgauge._engine.several import margins_by_kernel, passes_for, segment_sums_by_kernel
 
 __all__ = [
@@ -42,6 +43,9 @@ __all__ = [
     "column_names",
     "column_order",
     "combine",
+    "delivered",
+    "device_of",
+    "empty",
     "gather",
     "gradient",
     "inner_products",

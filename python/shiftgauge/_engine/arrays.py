@@ -67,6 +67,11 @@ def is_double(name: str, dtype: np.dtype[Any]) -> bool:
     return dtype.kind != "f" or dtype.itemsize > 4
 
 
+def is_on_gpu(data: Data) -> bool:
+    """Whether it is a dense CUDA tensor."""
+    return hasattr(type(data), "is_cuda") and data.is_cuda and "sparse" not in str(data.layout)
+
+
 def _as_array(name: str, data: Data) -> Any:
     is_tensor = hasattr(type(data), "detach")
     if hasattr(type(data), "toarray") or (is_tensor and "sparse" in str(data.layout)):
@@ -78,8 +83,9 @@ def _as_array(name: str, data: Data) -> Any:
         )
     if is_tensor:
         data = data.detach()
-        if data.device.type != "cpu":
+        if data.device.type not in ("cpu", "cuda"):
             raise TypeError(f"{name} is on device {data.device}; pass {name}.cpu()")
+        data = data.cpu()
         if data.is_floating_point() and data.element_size() < 4:  # NumPy lacks bfloat16
             data = data.float()
     try:

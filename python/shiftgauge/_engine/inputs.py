@@ -23,6 +23,11 @@ def as_sample(name: str, data: Data, columns: list[Hashable] | None = None) -> S
             from shiftgauge._engine import chunked
 
             return _scanned(chunked.as_chunked(name, data))
+        if arrays.is_on_gpu(data):
+            from shiftgauge._engine.gpu import resident
+
+            sample = resident.as_resident(name, data)
+            return sample if math.isfinite(sample.magnitude) else refuse_non_finite(sample)
         columns = arrays.column_names(data)
     grid = arrays.as_grid(name, data)
     if grid.base is not None and columns is None and mapped.streams(grid):

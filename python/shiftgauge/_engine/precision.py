@@ -9,12 +9,10 @@ from typing import Any
 import numpy as np
 
 from shiftgauge import _config, _core
-from shiftgauge._engine import progress
 from shiftgauge._engine.job import Factor, Term
 from shiftgauge._engine.sample import Sample
-from shiftgauge._types import Floats
 
-_FAST_TOLERANCE = 5e-4
+FAST_TOLERANCE = 5e-4
 
 # Lengths between these limits can be squared, and added a few dozen times, with no overflow and no
 # loss to underflow. Indexed by whether the type is float64.
@@ -26,22 +24,6 @@ def result_dtype(samples: Iterable[Sample]) -> np.dtype[Any]:
     return np.dtype(
         np.float64 if _wants_double(_config.current().precision, any_double) else np.float32
     )
-
-
-def copy_checked(values: Floats, out: Floats) -> None:
-    with np.errstate(over="ignore"):
-        np.copyto(out, values, casting="same_kind")
-    if not math.isfinite(progress.run(_core.largest_magnitude, 0, out)):
-        raise ValueError(
-            f"the result overflows {out.dtype}; rescale the data"
-            + (', or use config(precision="float64")' if out.itemsize == 4 else "")
-        )
-
-
-def narrowed(values: Floats, dtype: Any) -> Floats:
-    out = np.empty(values.shape, dtype)
-    copy_checked(values.reshape(len(values), -1), out.reshape(len(out), -1))
-    return out
 
 
 def _wants_double(precision: str, any_double: bool) -> bool:
@@ -73,7 +55,7 @@ def choose(factors: Sequence[Factor], operand: Sample | None = None) -> tuple[bo
         low, high = _SAFE_LENGTHS[double]
         if low <= shortest and longest <= high:
             fast = precision == "fast" and not double
-            return double, _FAST_TOLERANCE if fast else _core.default_tolerance[double], in_memory
+            return double, FAST_TOLERANCE if fast else _core.default_tolerance[double], in_memory
         if precision == "float32":
             break
     samples = [s for f in factors for s in (*f.rows, *(f.cols or ()))] + [operand]

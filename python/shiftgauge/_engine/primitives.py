@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from shiftgauge import _core
-from shiftgauge._engine import mapped, precision, progress, route as routes
+from shiftgauge._engine import mapped, precision, progress, results, route as routes
 from shiftgauge._engine.job import Factor, Formula, Segments, pairs_in
 from shiftgauge._engine.route import Route
 from shiftgauge._engine.sample import Sample
@@ -19,8 +19,8 @@ def _job(factors: Sequence[Factor], route: Route, order: Indices | None = None) 
     described = [
         (
             *formula,
-            ([sample.on_host() for sample in rows], order),
-            cols and ([sample.on_host() for sample in cols], None),
+            (list(map(route.rows_of, rows)), order),
+            cols and (list(map(route.rows_of, cols)), None),
         )
         for formula, rows, cols in factors
     ]
@@ -33,32 +33,43 @@ def _batch() -> Any:
     return passes
 
 
-def store(factors: Sequence[Factor], out: Floats) -> None:
-    """Write K to `out`."""
-    route = routes.choose(factors, written=out.nbytes * mapped.streams(out))
+def store(factors: Sequence[Factor], out: Any) -> None:
+    """Write K to `out`, an array or a CUDA tensor."""
+    route = routes.choose(factors, out=out)
+    fits, device = (out.itemsize == 8) == route.double, None
+    if not isinstance(out, np.ndarray):
+        device = out.device if route.gpu and not route.memory else None
+        fits &= device is not None
+    elif route.memory:
+        fits = True
+    else:
+        mapped.reserve(out)
+        fits &= out.strides[1] == out.itemsize or out.shape[1] == 1
+    computed = out if fits else results.empty(out.shape, route.dtype, device)
     if route.memory:
-        _batch().store(factors, route, out)
-        return
-    mapped.reserve(out)
-    fits = out.dtype == route.dtype and (out.strides[1] == out.itemsize or out.shape[1] == 1)
-    computed = out if fits else np.empty(out.shape, route.dtype)
-    progress.run(route.core.store, pairs_in(factors[0]), _job(factors, route), computed)
+        _batch().store(factors, route, computed)
+    else:
+        progress.run(route.core.store, pairs_in(factors[0]), _job(factors, route), computed)
     if not fits:
-        precision.copy_checked(computed, out)
+        results.copy_checked(computed, out)
 
 
-def matmul(factors: Sequence[Factor], v: Sample, dtype: Any = np.float64) -> Floats:
-    """K @ v, as an array of this type."""
+def matmul(
+    factors: Sequence[Factor], v: Sample, dtype: Any = np.float64, device: Any = None
+) -> Floats:
+    """K @ v, as an array of this type, or as a tensor on this device."""
     route = routes.choose(factors, v)
     if route.memory:
         (product,) = _batch().matmul(factors, route, v)
     else:  # the core adds along its rows, so it is given K's transpose
         flipped = [f if f.cols is None else Factor(f.formula, f.cols, f.rows) for f in factors]
-        operand = np.ascontiguousarray(v.on_host(), route.dtype)
-        job = _job(flipped, route)
+        operand, job = route.rows_of(v), _job(flipped, route)
+        if not route.gpu:
+            operand = np.ascontiguousarray(operand, route.dtype)
         (product,) = progress.run(route.core.matmul, pairs_in(factors[0]), job, operand, None)
-    out = product.T if v.width == 1 and dtype == np.float64 else np.empty(product.T.shape, dtype)
-    precision.copy_checked(product.T, out)
+    ready = v.width == 1 and dtype == np.float64 and not (device or route.gpu)
+    out = product.T if ready else results.empty(product.T.shape, dtype, device)
+    results.copy_checked(product.T, out)
     return out
 
 
@@ -98,7 +109,7 @@ def gradient(
     """For each factor, the gradient of a weighted sum of K's entries with respect to its rows.
 
     The factors pool two samples. The weights are for pairs in the first, across, and in the second.
-    The result is as large as the input, so the job always runs whole.
+    The result is as large as the input, so the job always runs whole, and a GPU keeps it.
     """
     route, split = routes.choose(factors), factors[0].rows[0].size
     job = _job(factors, route)

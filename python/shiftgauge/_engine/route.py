@@ -1,15 +1,17 @@
-"""Where and how a job runs: its arithmetic, and whether it is cut into blocks."""
+"""Where and how a job runs: its arithmetic, its back end, and whether it is cut into blocks."""
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from shiftgauge import _config, _core
-from shiftgauge._engine import precision
+from shiftgauge._engine import mapped, precision
 from shiftgauge._engine.job import Factor
-from shiftgauge._engine.mapped import Mapped
-from shiftgauge._engine.sample import Sample
+from shiftgauge._engine.sample import Sample, device_of
 
 DEFAULT_MEMORY = 10**9
 """For inputs that are not in memory to begin with."""
@@ -19,29 +21,55 @@ class Route(NamedTuple):
     double: bool
     tolerance: float
     memory: int = 0  # for a batch job; 0 if the job runs whole
+    gpu: bool = False
 
     @property
     def core(self) -> Any:
         """What computes the primitives."""
-        return _core
+        if not self.gpu:
+            return _core
+        from shiftgauge._engine.gpu.device import require
+
+        require()
+        from shiftgauge._engine.gpu import core
+
+        return core
 
     @property
     def dtype(self) -> Any:
         return "float64" if self.double else "float32"
 
+    def rows_of(self, sample: Sample) -> Any:
+        """All of them, as `core` takes them."""
+        return sample.values if self.gpu and sample.device else sample.on_host()
 
-def choose(factors: Sequence[Factor], operand: Sample | None = None, written: int = 0) -> Route:
-    """`written` is the bytes of a result that goes to a memory map."""
+
+def choose(factors: Sequence[Factor], operand: Sample | None = None, out: Any = None) -> Route:
+    """`out` is where K will be stored."""
     double, tolerance, in_memory = precision.choose(factors, operand)
     settings = _config.current()
     shared = settings.checkpoint is not None or settings.cluster is not None
-    if in_memory and not (settings.memory or shared or written):
+    to_file = isinstance(out, np.ndarray) and mapped.streams(out)
+    if in_memory and not (settings.memory or shared or to_file or settings.device == "cuda"):
         return Route(double, tolerance)
-    samples = [s for f in factors for s in (*f.rows, *(f.cols or ()))] + [operand] * bool(operand)
-    memory = settings.memory or DEFAULT_MEMORY
-    needed = written + sum(s.size * row_bytes([s], double) for s in samples if s)
-    whole = needed <= memory and all(type(s) in (Sample, Mapped) for s in samples)
-    return Route(double, tolerance, 0 if whole and not shared else memory)
+
+    samples = [s for f in factors for s in (*f.rows, *(f.cols or ()))]
+    samples += [operand] if operand else []
+    device = device_of(samples)
+    gpu = settings.device == "cuda" or (settings.device == "auto" and device is not None)
+    elsewhere = [sample for sample in samples if not sample.device]
+    needed = sum(sample.size * row_bytes([sample], double) for sample in elsewhere)
+    needed += out.nbytes if to_file or (gpu and isinstance(out, np.ndarray)) else 0
+    kinds = set(map(type, elsewhere))
+
+    unlimited = kinds <= {Sample} and not (shared or to_file)
+    memory = settings.memory or (sys.maxsize if unlimited else DEFAULT_MEMORY)
+    if gpu and (settings.cluster is None or out is not None):  # otherwise the workers' are used
+        from shiftgauge._engine.gpu.device import room
+
+        memory = min(memory, room(needed, device))
+    whole = needed <= memory and kinds <= {Sample, mapped.Mapped} and not shared
+    return Route(double, tolerance, 0 if whole else memory, gpu)
 
 
 def row_bytes(samples: Sequence[Sample], double: bool) -> int:

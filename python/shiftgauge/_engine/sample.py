@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -48,6 +48,11 @@ class Sample:
     def dtype(self) -> Any:
         """That the rows are read as."""
         return np.float64 if self.double else np.float32
+
+    @property
+    def device(self) -> Any:
+        """The GPU that holds the rows, if one does."""
+        return None
 
     def holding(self, values: Any) -> Sample:
         return type(self)(self.name, values, self.magnitude, self.columns, self.double)
@@ -108,8 +113,9 @@ class Sample:
             values = values[:, arrays.column_order(self.name, self.columns, self.name, given)]
         return values[:, 0] if self.width == 1 and np.ndim(data) == 1 else values
 
-    def overlaps(self, array: Floats) -> bool:
-        return isinstance(self.values, np.ndarray) and np.shares_memory(self.values, array)
+    def overlaps(self, array: Any) -> bool:
+        both = isinstance(self.values, np.ndarray) and isinstance(array, np.ndarray)
+        return both and np.shares_memory(self.values, array)
 
     def aligned_with(self, model: Sample) -> Sample:
         """These rows with the model's columns, matched by name if both have names."""
@@ -124,6 +130,15 @@ class Sample:
                 * (1 in (model.width, self.width))
             )
         return self
+
+
+def device_of(samples: Iterable[Sample]) -> Any:
+    """The GPU that holds any of them."""
+    held = {sample.device: sample.name for sample in samples if sample.device}
+    if len(held) > 1:
+        places = " and ".join(f"{name} is on {device}" for device, name in held.items())
+        raise ValueError(f"{places}; move them to one device")
+    return next(iter(held), None)
 
 
 def _projected(rows: Floats, _: int) -> Doubles:

@@ -8,9 +8,10 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from shiftgauge import _arguments, _engine, _kernels, _mmd
+from shiftgauge import _arguments, _config, _engine, _kernels, _mmd
 from shiftgauge._adaptation import joint
 from shiftgauge._engine import Factor
+from shiftgauge._engine.gpu.device import obstacle
 from shiftgauge._kernels import Kernel
 from shiftgauge.torch import _plain
 
@@ -20,8 +21,8 @@ class MMDLoss(torch.nn.Module):
 
     The batches may differ in size and dtype. Half precision is computed in float32, under autocast
     too. A bandwidth that is fitted to the batches counts as a constant. There is no second
-    derivative. Tensors that are not on the CPU go through plain PyTorch operations, which store the
-    kernel matrix.
+    derivative. CUDA tensors go to the GPU back end. Without the ``gpu`` extra, and on other
+    devices, tensors go through plain PyTorch operations, which store the kernel matrix.
 
     Parameters
     ----------
@@ -85,22 +86,29 @@ def _loss(blocks: Sequence[Mapping[str, Tensor]], kernels: list[Kernel], estimat
             if not isinstance(tensor, Tensor):
                 raise TypeError(f"{name} must be a tensor, not a {type(tensor).__name__}")
             tensors.append(tensor)
-    if not all(tensor.is_cpu for tensor in tensors):
+    if not all(tensor.is_cpu for tensor in tensors) and not _served(tensors):
         return _plain.mmd2(blocks, kernels, estimator)
     factors = joint.factors_of([_engine.as_samples(pair) for pair in blocks], kernels, estimator)
     loss: Tensor = _OnEngine.apply(factors, estimator, *tensors)  # type: ignore[no-untyped-call]
     return loss
 
 
+def _served(tensors: Sequence[Tensor]) -> bool:
+    device = tensors[0].device
+    if device.type != "cuda" or any(tensor.device != device for tensor in tensors):
+        return False
+    return _config.current().device != "auto" or obstacle(device) is None
+
+
 class _OnEngine(torch.autograd.Function):
     @staticmethod
     def forward(ctx: Any, factors: list[Factor], estimator: str, *tensors: Tensor) -> Tensor:
-        ctx.factors, ctx.estimator = factors, estimator
+        ctx.factors, ctx.estimator, ctx.settings = factors, estimator, _config.current()
         ctx.save_for_backward(*tensors)  # the factors view them, so changes in place must be caught
         double = any(tensor.dtype == torch.float64 for tensor in tensors)
         value = _mmd.both_estimates(factors)[estimator == "biased"]
         return torch.scalar_tensor(
-            value, dtype=torch.float64 if double else torch.float32, device="cpu"
+            value, dtype=torch.float64 if double else torch.float32, device=tensors[0].device
         )
 
     @staticmethod
@@ -108,12 +116,16 @@ class _OnEngine(torch.autograd.Function):
         if torch.is_grad_enabled():
             raise RuntimeError("the MMD losses have no second derivative; drop create_graph=True")
         tensors, scale = ctx.saved_tensors, outer.item()
-        found = (side for pair in joint.gradients(ctx.factors, ctx.estimator) for side in pair)
+        # As in the forward pass. A GPU's backward pass runs in a thread that has no settings.
+        with _config.config(device=ctx.settings.device, precision=ctx.settings.precision):
+            found = [side for pair in joint.gradients(ctx.factors, ctx.estimator) for side in pair]
         return (
             None,
             None,
             *(
-                torch.from_numpy(gradient * scale).to(tensor.dtype).view(tensor.shape)
+                torch.as_tensor(gradient * scale, dtype=tensor.dtype, device=tensor.device).view(
+                    tensor.shape
+                )
                 if wanted
                 else None
                 for gradient, tensor, wanted in zip(

@@ -14,6 +14,7 @@ from shiftgauge._engine.job import Segments
 
 _TERM_COST = 14  # of one kernel value, in multiply-adds
 _TILE_COST = 1e11  # two or three seconds of one core
+_GPU_SPEED = 300  # over one core's, roughly
 _FEWEST_TILES = 36  # so that a few workers finish together
 _MOST_TILES = 8256  # 128 stripes; a Dask scheduler spends about a millisecond on a task
 _SHORTEST_STRIPE = 512
@@ -37,8 +38,9 @@ def choose(reducer: Reducer, job: Rectangle) -> Grid:
     block = max(block, _SHORTEST_BLOCK)
 
     cost = sum(s.width for s in sources) + _TERM_COST * sum(len(f.terms) for f in reducer.formulas)
+    tile_cost = _TILE_COST * (_GPU_SPEED if reducer.route.gpu else 1)
     size = (a.size + (b.size if b else 0)) * sum(s.width * s.values.itemsize for s in sources)
-    tiles = a.size * (b.size if b else a.size / 2) * cost / _TILE_COST
+    tiles = a.size * (b.size if b else a.size / 2) * cost / tile_cost
     tiles = min(max(tiles, size / _STRIPE_BYTES, _FEWEST_TILES), _MOST_TILES)
     if segments := _segments(reducer, a):
         # Each tile returns a whole matrix of sums. Together they stay smaller than the input.
@@ -57,7 +59,7 @@ def choose(reducer: Reducer, job: Rectangle) -> Grid:
     run = 0
     if segments and (segments.block != segments.number or segments.labels.min() < 0):
         # Each run's rows are picked from all over the input, so there are as few as can be.
-        count = 1 + int(segments.pairs() * cost / _TILE_COST)
+        count = 1 + int(segments.pairs() * cost / tile_cost)
         run = min(max(a.size // count, stripe), block)
     return Grid(stripe, column_stripe, block, run)
 

@@ -10,11 +10,12 @@ import numpy as np
 
 from shiftgauge import _config
 from shiftgauge._checkpoint import Pass
-from shiftgauge._engine import mapped, precision, progress
+from shiftgauge._engine import mapped, progress
 from shiftgauge._engine.batch import fingerprint, grid as grids, reducers, stripes
 from shiftgauge._engine.batch.grid import Grid
 from shiftgauge._engine.batch.reducers import Loaded, Rectangle, Reducer
 from shiftgauge._engine.job import Factor, Formula, Segments, pairs_in
+from shiftgauge._engine.results import narrowed
 from shiftgauge._engine.route import Route
 from shiftgauge._engine.sample import Sample
 from shiftgauge._types import Doubles, Floats
@@ -103,7 +104,7 @@ def store(factors: Sequence[Factor], route: Route, out: Floats) -> None:
         described = reducer.job(Loaded(a), b and Loaded(b))
         progress.run(route.core.store, reducer.pairs(Rectangle(a, b)), described, values)
         if values.dtype != out.dtype:
-            values = precision.narrowed(values, out.dtype)
+            values = narrowed(values, out.dtype)
         rows, cols = (slice(side.start, side.start + side.size) for side in (a, b or a))
         mapped.write(out[rows, cols], values)
         if b and not job.cols:
