@@ -67,20 +67,11 @@ class Memory(TorchFunctionMode):
         return put_there(result) if there and func not in (Tensor.copy_,) else result
 
 
-def tf32(values, rounding=0):
-    return ((np.ascontiguousarray(values).view(np.int32) + rounding) & -(2**13)).view(np.float32)
-
-
 def tensor_core_dot(self, a, b, total, precision, _):
     x, y = a.data, b.data
     if precision.name == "TF32":
-        product = tf32(x) @ tf32(y)
-    elif precision.name == "TF32x3":
-        x_high, y_high = tf32(x, 2**12), tf32(y, 2**12)
-        product = tf32(x - x_high) @ y_high + x_high @ tf32(y - y_high) + x_high @ y_high
-    else:
-        product = x @ y
-    return interpreter.TensorHandle(product + total.data, total.dtype.scalar)
+        x, y = ((z.view(np.int32) & -(2**13)).view(np.float32) for z in (x, y))
+    return interpreter.TensorHandle(x @ y + total.data, total.dtype.scalar)
 
 
 @contextlib.contextmanager

@@ -122,7 +122,7 @@ def test_wide_rows_of_an_ordinary_kind_take_no_differences(rng, launched):
     kernel = sg.Gaussian(2.0)
     assert abs(sg.mmd2(*there(x, y), kernel=kernel) - reference.mmd2(x, y, kernel)) < 1e-6
     (factor,) = launched[0][0].factors
-    assert (factor.method.value, factor.precision.value) == ("products", "tf32x3")
+    assert (factor.method.value, factor.rounded.value) == ("products", False)
 
 
 @pytest.mark.parametrize("name", HARD_DATA)
@@ -132,17 +132,18 @@ def test_fast_precision_takes_one_product_where_that_keeps_its_promise(rng, laun
         with sg.config(precision="fast"):
             k = back(sg.gram(*there(x, y), kernel=kernel))
         assert abs(k - reference.gram(x, y, kernel)).max() < 2e-3
-    used = [own.factors[0].precision.value for own, *_ in launched]
-    first = "tf32x3" if name in ("clusters", "outlier", "heavy tails") else "tf32"
-    assert used == [first, first, "tf32x3"]
+    used = [own.factors[0].rounded.value for own, *_ in launched]
+    compact = name not in ("clusters", "outlier", "heavy tails")
+    assert used == [compact, compact, False]
 
 
 SMALL_JOBS = {
-    **{name: batch_jobs.JOBS[name] for name in ("mmd2", "weights", "block", "linear", "matmul")},
+    **{name: batch_jobs.JOBS[name] for name in ("mmd2", "weights", "block", "matmul")},
     **{name: batch_jobs.JOBS[name] for name in ("witness", "interval", "hsic", "joint", "gram")},
     "symmetric matmul": batch_jobs.JOBS["symmetric matmul"],
     "linear witness": batch_jobs.JOBS["linear witness"],
     "runs": lambda x, y: batch_jobs.outcome(x, y, run_length=14),
+    "linear": lambda x, y: sg.mmd2(x[:9], y[:11], estimator="linear", rng=0),
     "pairwise": lambda x, y: sg.pairwise_mmd2([x[:3], y, x[3:]], kernel=batch_jobs.KERNEL),
     "tiny weights": lambda x, y: sg.mmd2(x, y, x_weights=[1] + [1e-80] * (len(x) - 1)),
     "median": lambda x, y: [sg.median_distance(x, y, metric=m) for m in ("euclidean", "manhattan")],
@@ -166,7 +167,7 @@ def test_statistics_do_not_change(launched, name):
 def test_host_arrays_go_in_blocks_when_they_do_not_fit(monkeypatch, launched, name):
     x, y = batch_jobs.samples(90, 70)
     expected = SMALL_JOBS[name](x, y)
-    monkeypatch.setattr("shiftgauge._engine.gpu.device.room", lambda *_: 9000)
+    monkeypatch.setattr("shiftgauge._engine.gpu.device.room", lambda *_: 7000)
     with sg.config(device="cuda"):
         found = SMALL_JOBS[name](x, y)
     assert max(own.rows for own, *_ in launched) <= 64

@@ -43,7 +43,7 @@ class Packed(NamedTuple):
     forms: tuple[tl.constexpr, ...]
     metric: tl.constexpr
     method: tl.constexpr  # "products", "guarded" products, or "differences"
-    precision: tl.constexpr  # of the products
+    rounded: tl.constexpr  # whether the centred rows are in TF32, and take one product, not three
     width: tl.constexpr
     step: tl.constexpr  # features in one product
 
@@ -54,7 +54,7 @@ def packed(described: Any, device: torch.device, dtype: torch.dtype, tolerance: 
     sides = [_stacked(stack, device, dtype) for stack in stacks if stack]
     width = sides[0].shape[1]
     step = 16 if width <= 16 or dtype == torch.float64 else 32
-    method, precision = "products", "tf32x3" if dtype == torch.float32 else "ieee"
+    method, rounded = "products", None
     if metric == "dot":
         found = [Side(_padded(rows, step)) for rows in sides]
     elif metric == "manhattan" or width <= _WIDEST_DIRECT:
@@ -63,7 +63,7 @@ def packed(described: Any, device: torch.device, dtype: torch.dtype, tolerance: 
         centre = _centre(sides[-1])
         centred = [_padded(rows, step, centre) for rows in sides]
         if tolerance >= FAST_TOLERANCE and (rounded := _in_tf32(centred, terms, tolerance)):
-            centred, precision = rounded, "tf32"
+            centred = rounded
         found = [Side(rows, rows.square().sum(1) / 2) for rows in centred]
         if thresholds := _thresholds(found, terms, width, tolerance):
             method = "guarded"
@@ -77,7 +77,7 @@ def packed(described: Any, device: torch.device, dtype: torch.dtype, tolerance: 
         found[-1],
         torch.tensor(constants, dtype=dtype, device=device),
         tuple(map(tl.constexpr, forms)),
-        *map(tl.constexpr, (metric, method, precision, width, step)),
+        *map(tl.constexpr, (metric, method, bool(rounded), width, step)),
     )
 
 

@@ -25,12 +25,6 @@ def _inside(tile: Tile, k: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def _times(k: tl.tensor, v: tl.tensor) -> tl.tensor:
-    precision: tl.constexpr = "tf32x3" if k.dtype == tl.float32 else "ieee"
-    return tl.dot(k, v, input_precision=precision, out_dtype=k.dtype)
-
-
-@triton.jit
 def store(job: Job, tasks: tl.tensor, out: tl.tensor, down: tl.tensor, across: tl.tensor) -> None:
     bounds = tiles.task(tasks)
     for col in range(bounds[2], bounds[3], job.side):
@@ -143,7 +137,7 @@ def _multiply(
             c = first + tl.arange(0, step)[None, :]
             vectors = tl.load(v + cols[0][:, None] * count + c, cols[1][:, None] & (c < count), 0)
             mask = rows[1][:, None] & (c < count)
-            _add(out + rows[0][:, None] * count + c, _times(k, vectors), mask)
+            _add(out + rows[0][:, None] * count + c, tiles.times(k, vectors), mask)
 
 
 @triton.jit(do_not_specialize=["split"])
@@ -217,7 +211,7 @@ def _pull_rows(
 ) -> None:
     totals = tl.sum(g, 1)[:, None]
     for first in range(0, factor.width, factor.step):
-        pulls = _times(g, tiles.features(factor, factor.rows, j, first))
+        pulls = tiles.times(g, tiles.features(factor, factor.rows, j, first))
         if factor.metric == "euclidean":
             pulls = totals * tiles.features(factor, factor.rows, i, first) - pulls
         feature = first + tl.arange(0, factor.step)[None, :]

@@ -36,8 +36,10 @@ def task(tasks: tl.tensor) -> tl.tuple:
 
 @triton.jit
 def tile_at(job: Job, bounds: tl.tuple, col: tl.tensor) -> Tile:
-    i, j = bounds[0] + tl.arange(0, job.side), col + tl.arange(0, job.side)
-    return Tile(i, j, i < bounds[1], j < bounds[3], (bounds[0] == col) & job.symmetric)
+    row, place = bounds[0], tl.arange(0, job.side)
+    height, width = (bounds[1] - row).to(tl.int32), (bounds[3] - col).to(tl.int32)
+    on_diagonal = (row == col) & job.symmetric
+    return Tile(row + place, col + place, place < height, place < width, on_diagonal)
 
 
 @triton.jit
@@ -65,6 +67,25 @@ def difference(factor: Packed, tile: Tile, feature: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
+def _high(x: tl.tensor) -> tl.tensor:
+    """The nearest value in TF32, which has 13 bits fewer."""
+    return ((x.to(tl.int32, bitcast=True) + 4096) & -8192).to(tl.float32, bitcast=True)
+
+
+@triton.jit
+def times(x: tl.tensor, y: tl.tensor) -> tl.tensor:
+    """x @ y. For float32 that is Triton's "tf32x3", less a check for NaN on every entry."""
+    if x.dtype == tl.float32:
+        x_high, y_high = _high(x), _high(y)
+        small = tl.dot(x - x_high, y_high, input_precision="tf32")
+        small = tl.dot(x_high, y - y_high, small, input_precision="tf32")
+        result = tl.dot(x_high, y_high, small, input_precision="tf32")
+    else:
+        result = tl.dot(x, y, input_precision="ieee", out_dtype=tl.float64)
+    return result
+
+
+@triton.jit
 def _zeros(factor: Packed, tile: Tile) -> tl.tensor:
     return tl.zeros([tile.i.shape[0], tile.j.shape[0]], factor.constants.dtype.element_ty)
 
@@ -81,15 +102,14 @@ def _by_differences(factor: Packed, tile: Tile) -> tl.tensor:
 @triton.jit
 def _by_products(factor: Packed, tile: Tile) -> tl.tensor:
     total = _zeros(factor, tile)
-    for first in range(0, factor.width, factor.step):
-        x = features(factor, factor.rows, tile.i, first)
-        y = features(factor, factor.cols, tile.j, first)
-        total = tl.dot(x, tl.trans(y), total, factor.precision, out_dtype=total.dtype)
     if factor.metric == "euclidean":
         x_norms = tl.load(factor.rows.half_norms + tile.i)
-        y_norms = tl.load(factor.cols.half_norms + tile.j)
-        total = tl.maximum(x_norms[:, None] - total + y_norms[None, :], 0)
-    return total
+        total = -x_norms[:, None] - tl.load(factor.cols.half_norms + tile.j)[None, :]
+    for first in range(0, factor.width, factor.step):
+        x = features(factor, factor.rows, tile.i, first)
+        y = tl.trans(features(factor, factor.cols, tile.j, first))
+        total += tl.dot(x, y, input_precision="tf32") if factor.rounded else times(x, y)
+    return tl.maximum(-total, 0) if factor.metric == "euclidean" else total
 
 
 @triton.jit
