@@ -72,7 +72,8 @@ def streaming() -> None:
             whole, *others = best_times(calls, 3).values()
         return [job, f"{rows:,}", width, whole, *(f"{whole / t:.0%}" for t in others)]
 
-    cases = [(job, 60_000, 16) for job in list(JOBS)[:4]] + [("`mmd_test`", 16_000, 768)]
+    cases = [(job, 60_000, 16) for job in list(JOBS)[:4]]
+    cases += [("`mmd_test`", 200_000, 16), ("`mmd_test`", 24_000, 768)]
     header = ["job", "rows a side", "d", "in memory, s", "streamed", "with a checkpoint"]
     title = "Share of the speed in memory, with a quarter of the input's size as `memory`"
     print_table(title, header, (row(*case) for case in cases))

@@ -2,6 +2,7 @@
 
 import doctest
 import re
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -24,26 +25,38 @@ def test_docstring(name):
         assert runner.run(test).failed == 0
 
 
+def output_of(script):
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_page(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     text = page.read_text()
     if "import torch" in text:
         pytest.importorskip("torch")
-    exec(compile("\n".join(SNIPPET.findall(text)), page.name, "exec"), {})
+    Path("snippets.py").write_text("\n".join(SNIPPET.findall(text)))
+    output_of("snippets.py")
     for target in re.findall(r"\]\((?!https?:)([^)#]+)", text):
         assert (page.parent / target).exists()
 
 
 @pytest.mark.parametrize("script", sorted(ROOT.glob("examples/*.py")), ids=lambda path: path.name)
-def test_example(script, tmp_path):
+def test_example(script, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     if "import torch" in script.read_text():
         pytest.importorskip("torch")
-    done = subprocess.run([sys.executable, script], cwd=tmp_path, capture_output=True, text=True)
-    assert done.returncode == 0, done.stderr
-    assert done.stdout
+    assert output_of(script)
 
 
 def test_the_stub_lists_every_public_name():
     stub = Path(sg.__file__).with_suffix(".pyi").read_text()
     assert sorted(re.findall(r" as (\w+)", stub)) == sorted(sg.__all__)
+
+
+def test_the_api_reference_is_up_to_date():
+    pytest.importorskip("torch")
+    page = runpy.run_path(ROOT / "docs/build_api.py")["page"]()
+    assert (ROOT / "docs/api.md").read_text() == page, "run python docs/build_api.py"
