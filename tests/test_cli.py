@@ -78,6 +78,7 @@ SAVED_AS = {
     "header spelling": HEADER.upper().replace("_", " ").replace(",", " , ") + "\n" + BODY,
     "joined files": csv(Y[:50]) + csv(Y[50:]),
     "reordered": csv(Y[Y.columns[::-1]]),
+    "units over every column": f"{HEADER}\nno.,date,years,EUR,EUR,name,flag,text\n{BODY}",
     "spreadsheet truths": csv().replace("True", "TRUE").replace("False", "FALSE"),
     "decomposed accents": csv().replace("á", "a\u0301"),
     **{f"missing as {text}": csv(na_rep=text) for text in ("NA", "n/a", "NULL", "#N/A", "-", "?")},
@@ -89,6 +90,12 @@ SAVED_AS = {
             "%b %d, %Y",
             "%d-%b-%y",
             "%Y%m%d",
+            "%b-%y",
+            "%d-%b",
+            "%m/%Y",
+            "%G-W%V",
+            "%d.%m.%Y %H.%M",
+            "%Y-%m-%d %H:%M:%S +0000 UTC",
             "%Y-%m-%dT%H:%M:%SZ",
         )
     },
@@ -134,6 +141,13 @@ def test_other_formats(run):
         ("a,b\n1.234,2.5\n3.456,4.5\n", "a;b\n1,234;2,5\n3,456;4,5\n"),
         ("a,b\n1234,2.5\n3456,4.5\n", "a;b\n1.234;2,5\n3.456;4,5\n"),
         ("a,b\nx,u\ny,v\n", "Title\na\tb\nx\tu\ny\tv\n"),
+        ("h,w\n1.5,7\n2.5,8\n", "Clinic A, weekly\nw,h\n7,1.5\n8,2.5\n"),
+        ("x,g\n1.5,u\n2.5,v\n", "Year,2024\nx,g\n1.5,u\n2.5,v\n"),
+        ("a,b\nx,u\nx,v\n", "Export,Bob\n\na,b\nx,u\nx,v\n"),
+        ("a,b\nx,u\nx,v\n", "a,b\n\nx,u\nx,v\n"),
+        ("a\n1\n2.5\nfew\n", 'a\n1.0\n"2,5"\nfew\n'),
+        ("a\nYes\nNo\n", "a\nt\nf\n"),
+        ("a\n1.5\nNA\n2\n", 'a\n1.5\n""\n2\n'),
     ],
 )
 def test_small_files(clean, saved, run):
@@ -162,6 +176,10 @@ def test_a_flag_settles_it(saved, message, flags, run):
     [
         ("a;b\n1,234;1\n2,345;2\n", "--decimal ,", {1.234, 2.345}),
         ("a;b\n1.234;1\n2.345;2\n", "--decimal ,", {1234, 2345}),
+        ("a\tb\n801\t1\n2.278\t2\n", "--decimal ,", {801, 2278}),
+        ("Clinic,North\nh,w\n1,2\n3,4\n", "--header 2", {1, 3}),
+        ("h,w\nft,st\n1,2\n3,4\n", "--header 1", {1, 3}),
+        ("0.5,1.0,1.5\n1,2,2\n3,4,4\n", "--header 1", {1, 3}),
         ("2019,2020\n1,2\n3,4\n", "--header 1", {1, 3}),
         ("2019,2020\n1,2\n3,4\n", "--header 0", {2019, 1, 3}),
     ],
@@ -214,6 +232,7 @@ def test_bad_files(name, content, message, run):
         ("compare a.csv", "two files"),
         ("compare a.csv b.csv --split-by plan", "two files"),
         ("compare a.csv b.csv --alpha 5", "between 0 and 1"),
+        ("compare a.csv b.csv --alpha 0.0001", "at least 0.001"),
         ("compare a.csv b.csv --columns agee", "did you mean 'age'"),
         ("compare a.csv b.csv --html b.csv", "overwrite an input"),
         ("compare a.csv b.csv --html nowhere/r.html", "folder that exists"),
@@ -226,10 +245,16 @@ def test_bad_usage(line, message, run):
     assert message in run(line, 2)
 
 
+def test_a_byte_order_mark_under_a_given_encoding(run):
+    Path("s.csv").write_text(csv(), "utf-8-sig")
+    assert run("compare a.csv s.csv --json --encoding UTF8") == run("compare a.csv b.csv --json")
+    assert "s.csv is binary, or not cp1252" in run("compare a.csv s.csv --encoding cp1252", 2)
+
+
 def test_exit_status(run):
     assert run("compare a.csv b.csv").startswith("Shift found")
     run("compare a.csv b.csv --fail-on-shift", 1)
-    for flags in ("--ignore age,income", "--min-shift 0.9", "--alpha 0.0001"):
+    for flags in ("--ignore age,income", "--min-shift 0.9"):
         run(f"compare a.csv b.csv --fail-on-shift {flags}")
 
 

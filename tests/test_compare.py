@@ -154,6 +154,11 @@ def test_a_shift_in_how_columns_go_together(rng):
         ("tags", [[i] for i in range(100)], "holds list<item: int64>"),
         ("blank", [None] * 100, "empty"),
         ("price", np.arange(100) ** 3, None),
+        ("key_presses", np.arange(100) % 50, None),
+        ("response_time_ns", 7e8 + 1e6 * (np.arange(100) % 50), None),
+        ("band", pd.cut(np.arange(100), 4), None),
+        ("day", 20240101 + np.arange(100) % 7, "a timestamp"),
+        ("Unnamed: 0", np.arange(100) ** 2, "an identifier"),
         ("paid", np.arange(100) % 50, None),
         ("wait", pd.to_timedelta(np.arange(100) % 7, "h"), None),
     ],
@@ -275,3 +280,25 @@ def test_labels_that_differ_in_case_spacing_or_a_full_stop_are_one():
     report = sg.compare({"pay": [">50K", "low pay"] * 30}, {"pay": [">50k.", "Low  pay"] * 30})
     assert report.pvalue == 1
     assert "count as one" in report.notes[0]
+
+
+@pytest.mark.parametrize("broken", [[f"err{i}" for i in range(60)], ["2024-01-05"] * 60])
+def test_a_column_that_breaks_in_the_target_is_not_left_out(broken):
+    target = {"v": broken, "kept": [1.5] * 60}
+    with pytest.raises(ValueError, match="numbers in x and text in y"):
+        sg.compare(target | {"v": [0.5, 1.5] * 30}, target)
+    assert sg.compare(target | {"v": ["red", "blue"] * 30}, target).shifted()
+
+
+@pytest.mark.parametrize("form", ["<{:.1f}", "{:.1f}ms", "USD {:.2f}"])
+def test_measurements_that_cannot_be_read_are_no_identifiers(form):
+    table = {"v": [form.format(i / 10) for i in range(60)], "kept": [1.5] * 60}
+    with pytest.raises(ValueError, match="'v' holds numbers, but row 0"):
+        sg.compare(table, table)
+
+
+def test_a_column_that_fills_up_counts_in_a_references_size(rng):
+    empty = pd.DataFrame({"a": rng.normal(size=200), "v": np.nan})
+    reference = sg.Reference(empty)
+    assert not reference.compare(empty).shifted()
+    assert reference.compare(empty.assign(v=rng.normal(size=200))).shifted(min_shift=0.1)

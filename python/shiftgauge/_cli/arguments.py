@@ -85,7 +85,7 @@ def parser() -> argparse.ArgumentParser:
         metavar="P",
         default=0.05,
         type=_checked(float, lambda p: 0 < p < 1, "between 0 and 1"),
-        help="the p-value up to which a difference is real (default 0.05)",
+        help="the p-value up to which a difference is real (default 0.05, least 0.001)",
     )
     compare.add_argument(
         "--min-shift",

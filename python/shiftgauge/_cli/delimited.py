@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import array
+import codecs
 import csv
 import gzip
 import itertools
@@ -21,6 +22,7 @@ from shiftgauge._tables.table import Table, require_width
 
 _HEAD_LINES, _HEAD_CHARACTERS = 200, 2**21
 _CELLS_AT_ONCE = 2**16
+_MISREAD_MARK = codecs.BOM_UTF8.decode("latin-1")
 _TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -37,8 +39,10 @@ class Dialect(NamedTuple):
 def read(path: str, dialect: Dialect) -> Table:
     csv.field_size_limit(2**30)
     opener: Any = gzip.open if path.lower().endswith(".gz") else open
+    encoding = codecs.lookup(dialect.encoding or "utf-8").name
+    encoding = "utf-8-sig" if encoding == "utf-8" else encoding
     try:
-        with opener(path, "rt", encoding=dialect.encoding or "utf-8-sig", newline="") as file:
+        with opener(path, "rt", encoding=encoding, newline="") as file:
             return _table(path, file, dialect)
     except UnicodeError:
         raise ValueError(_not_text(path, dialect)) from None
@@ -49,17 +53,22 @@ def read(path: str, dialect: Dialect) -> Table:
 def _not_text(path: str, dialect: Dialect) -> str:
     return (
         f"{path} is binary, or not {dialect.encoding or 'UTF-8'} text; if it is text, pass "
-        "--encoding, such as --encoding cp1252 or --encoding utf-16"
+        "--encoding, such as --encoding cp1252 or --encoding utf-16, "
+        "once for each file if they differ"
     )
 
 
-def _records(path: str, lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[Record]:
-    """Those that are not blank."""
+def _records(
+    path: str, lines: Iterable[str], delimiter: str, strict: bool, one_column: bool = False
+) -> Iterator[Record]:
+    """Those that are not blank. In a file of one column, "" is a missing cell."""
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     line = 1
     try:
         for cells in reader:
-            if cells and (cells[0].strip() or "".join(cells).strip()):
+            if cells and (
+                cells[0].strip() or "".join(cells).strip() or (one_column and cells == [""])
+            ):
                 yield Record(line, cells)
             line = reader.line_num + 1
     except csv.Error as error:
@@ -75,7 +84,7 @@ def _table(path: str, file: Iterator[str], dialect: Dialect) -> Table:
             dialect.header or 0
         ) or size > _HEAD_CHARACTERS < 2**18 * len(head):
             break
-    if any("\0" in line for line in head):
+    if any("\0" in line or line.startswith(_MISREAD_MARK) for line in head):
         raise ValueError(_not_text(path, dialect))
     marks = dialect.delimiter or layout.DELIMITERS
     heads = {mark: list(_records(path, head, mark, strict=False)) for mark in marks}
@@ -87,14 +96,17 @@ def _table(path: str, file: Iterator[str], dialect: Dialect) -> Table:
     if len(records) == 1 and dialect.header != 0:
         raise ValueError(f"{path} has a header and no rows")
     if dialect.header is None:
-        found = layout.found(path, records)
+        spaced = {i for i, line in enumerate(head, 1) if f"{delimiter} " in line}
+        found = layout.found(path, records, set() if records[-1].line in spaced else spaced)
     else:
         found = layout.given(path, records, dialect.header)
 
     body = itertools.islice(itertools.chain(head, file), found.first_line - 1, None)
     blanks = itertools.repeat("\n", found.first_line - 1)  # in place of titles, which are no CSV
     arrays, lines = _columns(
-        path, _records(path, itertools.chain(blanks, body), delimiter, True), found
+        path,
+        _records(path, itertools.chain(blanks, body), delimiter, True, found.length == 1),
+        found,
     )
     if _ends_with_total(arrays):
         _arguments.warn(f"{path}: line {lines.pop()} is a total, and is left out")

@@ -135,10 +135,8 @@ def _batch(state: State, table: Table) -> tuple[Selection, Paired]:
 
 def _size(state: State, found: Paired) -> tuple[float, list[Hashable]]:
     """Also, the reference's columns that it had to do without."""
-    usable = _usable(state.source)
-    pairs = [pair for pair in found.pairs if pair.name in usable] or found.pairs
-    x, y = np.split(encoding.encoded(pairs, frozen=True), [len(state.source.rows)])
-    absent = usable - {pair.name for pair in pairs}
+    x, y = np.split(encoding.encoded(found.pairs, frozen=True), [len(state.source.rows)])
+    absent = _usable(state.source) - {pair.name for pair in found.pairs}
     return plan.size(x, y, state.kernel), sorted(absent, key=str)
 
 

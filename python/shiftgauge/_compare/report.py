@@ -10,6 +10,7 @@ from shiftgauge import _arguments, _files
 from shiftgauge._result import Result, paragraphs, printable, table
 from shiftgauge._types import Doubles
 
+_LEAST_PVALUE = 0.001  # of 999 resamples
 _LISTED = 10
 
 
@@ -122,6 +123,11 @@ class Report(Result):
     def _verdict(self, alpha: float, min_shift: float | None) -> tuple[bool, str, str]:
         """Whether it is a shift, a headline, and the grounds."""
         alpha = _arguments.probability("alpha", alpha)
+        if self.method == "permutation" and alpha < _LEAST_PVALUE:
+            raise ValueError(
+                f"no shift could be found at alpha {alpha:g}, since the permutation test's "
+                f"p-value is at least {_LEAST_PVALUE}; to ask for more, set a minimum shift"
+            )
         least = None if min_shift is None else _arguments.real("min_shift", min_shift)
         figures = f"p = {self.pvalue:.3g}, size (MMD^2) = {self.mmd2:.3g}."
         if self.pvalue > alpha:

@@ -103,15 +103,25 @@ class Interpreter:
             return Column(name, "text", codes, levels, roles.TIMESTAMP)
         row = first if is_number.all() else int(np.argmax(np.r_[~is_number, False][codes]))
         oddity = f"{self._table.place(row)} has {levels[codes[row]]!r:.40}"
-        if not as_categories and _mostly_numbers(is_number, counts):
+        if not as_categories and _mostly_numbers(
+            is_number | spellings.are_quantities(texts), counts
+        ):
             if roles.named_as_identifier(name):
                 return Column(name, "text", codes, levels, roles.IDENTIFIER, oddity=oddity)
             raise ValueError(
                 f"{self._table.label}: column {name!r} holds numbers, but {oddity}"
                 + (", in another unit than others" * bool(is_number.all()))
                 + f"; {remedies(self._table, name)}"
+                + self._layout_flags(row)
             )
         return Column(name, "text", codes, levels, oddity=oddity)
+
+    def _layout_flags(self, row: int) -> str:
+        """For an odd cell that may mean that a text file was cut up wrongly."""
+        if self._table.lines is None or row > 0:
+            return ""
+        alone = ", or --delimiter if there are more columns" * (len(self._table.names) == 1)
+        return f", or --header {self._table.lines[0]} if that line is the header{alone}"
 
     def _distinct(self, array: Any) -> tuple[Any, Any]:
         """A code for each row, and the different texts that are not missing."""
@@ -142,7 +152,9 @@ class Interpreter:
             return "."
         if mark := self._table.decimal or self._usual_mark:
             return mark
-        if not commas.any() and not self._table.european:
+        # Beside 801, 2.278 is likelier to be thousands than three decimals.
+        beside_whole = pc.match_substring_regex(texts, r"^-?\d\d\d?$").to_numpy(False).any()
+        if not commas.any() and not self._table.european and not beside_whole:
             return "."
         raise ValueError(
             f"{problem} is ambiguous: {where(pointed | commas)}, which may or may not be a whole "

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import re
 from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
@@ -18,12 +19,8 @@ from shiftgauge._types import Indices
 MOST_CATEGORIES = 100_000
 _SAME_NUMBER = 1e-14  # spreadsheets keep 15 digits
 _TRUTHS = {
-    "true": "true",
-    "yes": "true",
-    "1": "true",
-    "false": "false",
-    "no": "false",
-    "0": "false",
+    **dict.fromkeys(["true", "t", "yes", "y", "1"], "true"),
+    **dict.fromkeys(["false", "f", "no", "n", "0"], "false"),
 }
 
 
@@ -83,18 +80,28 @@ def pair_up(x: Selection, y: Selection, remedies: Callable[[Hashable], str]) -> 
         for name in sorted(set(own.names) - shared, key=str):
             found.left_out[name] = f"only in the {side}"
     if not found.pairs:
-        reasons = [f"{name!r:.40} is {reason}" for name, reason in found.left_out.items()]
+        reasons = [f"{name!r:.40} ({reason})" for name, reason in found.left_out.items()]
         shown = reasons if len(reasons) <= 6 else [*reasons[:3], "...", *reasons[-3:]]
         raise ValueError(f"{x.label} and {y.label} have no column to compare: {', '.join(shown)}")
     return found
 
 
 def _reason(a: Column, b: Column) -> str | None:
-    if a.unfit or b.kind == "other" or (b.unfit and b.present() >= a.present()):
+    if a.unfit or b.kind == "other" or (b.unfit and _could_be_alike(a, b)):
         return a.unfit or b.unfit
-    if b.unfit == roles.TIMESTAMP:
-        return b.unfit
     return None if a.present() or b.present() else "empty"
+
+
+def _could_be_alike(a: Column, b: Column) -> bool:
+    """Whether the source may be what the target looks like. If not, the column has broken."""
+    if not a.present() or roles.named_as_identifier(a.name):
+        return True
+    if a.kind == "numeric" and b.kind == "text":
+        return b.unfit == roles.TIMESTAMP == roles.unfit("date", a.levels, a.codes)
+    if b.unfit == roles.TIMESTAMP:
+        return any(map(str.isdigit, a.labels()[0]))
+    repeats = a.kind != "numeric" and 2 * len(a.levels) <= a.present()
+    return b.present() >= a.present() and not repeats
 
 
 class _MismatchError(Exception):
@@ -146,13 +153,19 @@ def _shared_numbers(a: Column, b: Column) -> tuple[Any, Indices]:
     return distinct[np.r_[~same, True]], np.r_[0, np.cumsum(~same)][places]
 
 
+def _key(label: str) -> str:
+    if number := re.fullmatch(r"(-?\d+)[.,](\d\d?)", label):  # among words, as in 1.0, 2,5 or "few"
+        return f"{number[1]}.{number[2]}" if int(number[2]) else number[1]
+    return " ".join(label.split()).casefold().removesuffix(".")
+
+
 def _shared_categories(
     a: Column, b: Column, labels: tuple[str, str], notes: list[str]
 ) -> tuple[list[str], Any, Indices]:
     if max(len(a.levels), len(b.levels)) > MOST_CATEGORIES:
         raise _MismatchError(f"has more than {MOST_CATEGORIES:,} categories, which is the limit")
     spelled = a.labels() + b.labels()
-    keys = [" ".join(text.split()).casefold().removesuffix(".") for text in spelled]
+    keys = list(map(_key, spelled))
     truths = set(keys) <= _TRUTHS.keys()
     for number, text, owners in ((a, b, labels), (b, a, labels[::-1])):
         if number.kind == "numeric" and len(number.levels) and len(text.levels) and not truths:
@@ -172,7 +185,7 @@ def _shared_categories(
     ]
     if merged and not truths:
         notes.append(
-            f"In column {a.name!r}, labels that differ only in case, spacing or a final full stop "
+            f"In column {a.name!r}, labels that differ only in case, spacing or punctuation "
             f"count as one, such as {merged[0][0]!r:.40} and {merged[0][1]!r:.40}."
         )
     return distinct.tolist(), levels, places

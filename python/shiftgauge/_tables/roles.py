@@ -14,7 +14,9 @@ from shiftgauge._types import Doubles
 IDENTIFIER, TIMESTAMP, FREE_TEXT = "an identifier", "a timestamp", "free text"
 
 _FEW = 20  # different values, up to which a column may well hold categories
-_KEY_WORDS = {"id", "uuid", "guid", "key"}
+_KEY_WORDS = {"id", "uuid", "guid"}
+_INDEXES = ("(column 1)", "Unnamed: 0")  # a frame's index, as we and pandas read it from a file
+_SUBSECONDS = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _TIME_WORDS = {"time", "timestamp", "date", "datetime", "ts", "epoch", "at", "created", "updated"}
 _EPOCH = 6e8, 4e9  # in seconds: the years 1989 to 2096
 _SERIAL = 25_000, 60_000  # in a spreadsheet's days
@@ -26,7 +28,8 @@ def _words(name: Hashable) -> list[str]:
 
 def named_as_identifier(name: Hashable) -> bool:
     words = _words(name)
-    return bool(_KEY_WORDS.intersection(words[:1] + words[-1:]))
+    by_word = bool(_KEY_WORDS.intersection(words[:1] + words[-1:])) or words[-1:] == ["key"]
+    return by_word or name in _INDEXES
 
 
 def is_money(unit: str) -> bool:
@@ -53,11 +56,16 @@ def _of_numbers(name: Hashable, levels: Doubles, count: int) -> str | None:
     if not np.isfinite([low, high]).all():
         return None
     whole = bool((levels == np.rint(levels)).all())
+    if whole and 19000101 <= low <= high <= 21001231 and words & {*_TIME_WORDS, "day", "week"}:
+        return TIMESTAMP
     if words & _TIME_WORDS:
-        as_digits = whole and 19000101 <= low <= high <= 21001231
         in_days = _SERIAL[0] < low <= high < _SERIAL[1] and bool(words & {"date", "datetime"})
-        since_epoch = any(_EPOCH[0] < low / 1e3**k <= high / 1e3**k < _EPOCH[1] for k in range(4))
-        if as_digits or in_days or since_epoch:
+        ticks = [_SUBSECONDS[unit] for unit in words & _SUBSECONDS.keys()]
+        since_epoch = any(
+            _EPOCH[0] < low / tick <= high / tick < _EPOCH[1]
+            for tick in ticks or (1, *_SUBSECONDS.values())
+        )
+        if in_days or since_epoch:
             return TIMESTAMP
     if not whole:
         return None

@@ -35,9 +35,11 @@ def _number(mark: str) -> str:
 _NUMBERS = {mark: _number(mark) for mark in ".,"}
 
 _MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])\pL*\.?"
+_SHORT_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DAY, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:1[89]|2\d)\d\d"
 _TIME = (
     r"\d\d?:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[ap]\.?m\.?)?(?: ?(?:[a-z]{1,5})?(?:[-+][\d:]{1,5})?)"
+    r"(?: utc)?"
 )
 _DATES = (
     rf"{_YEAR}[-/.] ?{_DAY}[-/.] ?{_DAY}\.?",
@@ -47,9 +49,12 @@ _DATES = (
     rf"{_MONTH}[-/ ](?:{_DAY}(?:st|nd|rd|th)?[-/, ]+(?:{_TIME} )?)?{_YEAR}",
     rf"{_YEAR}\x{{5e74}}{_DAY}\x{{6708}}{_DAY}\x{{65e5}}",
     rf"{_YEAR}\d{{4}}t\d{{6}}z?",
+    rf"{_SHORT_MONTH}[-/ ]\d\d?(?:,? \d\d)?|{_DAY}[-/ ]{_SHORT_MONTH}",
+    rf"(?:0?[1-9]|1[0-2])/{_YEAR}|{_YEAR}[- ]?(?:w\d\d|q[1-4])",
 )
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_TIMESTAMP = rf"(?i)^(?:{_WEEKDAY}(?:{'|'.join(_DATES)})(?:(?:t|,? (?:at )?){_TIME})?|{_TIME})$"
+_CLOCK = rf"(?:(?:t|,? (?:at )?)(?:{_TIME}|\d\d?\.\d\d(?:\.\d\d)?))"
+_TIMESTAMP = rf"(?i)^(?:{_WEEKDAY}(?:{'|'.join(_DATES)}){_CLOCK}?|{_TIME})$"
 
 
 def _match(texts: Any, pattern: str) -> Flags:
@@ -75,6 +80,13 @@ def are_timestamps(texts: Any) -> Flags:
 
 def are_numbers(texts: Any, marks: str = ".,") -> Flags:
     return _match(texts, "|".join(_NUMBERS[mark] for mark in marks))
+
+
+def are_quantities(texts: Any) -> Flags:
+    """Measurements that `numbers` does not read: "<0.1", "12.3ms" and "USD 12.30"."""
+    return _match(
+        texts, r"^(?:[<>\x{2264}\x{2265}~]=? ?-?[\d.,]+|(?:[A-Z]{3} )?-?[\d,]+[.,]\d+\pL{0,3})$"
+    )
 
 
 class Numbers(NamedTuple):

@@ -104,6 +104,8 @@ def _as_arrow(column: Any) -> Any:
         return column.to_arrow()
     if isinstance(column, (pa.Array, pa.ChunkedArray)):
         return column
+    if hasattr(type(column), "cat") and hasattr(getattr(column.dtype, "categories", None), "left"):
+        column = column.cat.rename_categories(str)  # the intervals of pandas.cut
     if isinstance(column, np.ndarray):
         if column.ndim != 1:
             column = column.tolist()
