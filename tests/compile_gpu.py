@@ -54,6 +54,9 @@ CALLS = {
     "thin matmul": lambda: sg.kernel_matmul(*pair(64), pair(1)[0]),
     "wide matmul": lambda: sg.kernel_matmul(pair(64)[0], None, pair(40)[0]),
     "gradient": lambda: sg.mmd2_gradient(*pair(64, "clusters"), kernel=sg.Laplace([4, 9])),
+    "float64 gradient": lambda: sg.mmd2_gradient(
+        *pair(64, "clusters", np.float64), kernel=RADIAL[1]
+    ),
     "joint gradient": joint_gradient,
 }
 

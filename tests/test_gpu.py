@@ -212,6 +212,7 @@ def test_types_layouts_and_out(rng):
     assert_close(back(huge), expected, 1e-6)
     on_host, on_device = np.empty((20, 30), np.float32), a.new_empty(20, 30)
     assert sg.gram(a, b, kernel=kernel, out=on_device) is on_device
+    assert on_device._version > 0
     assert_array_equal(sg.gram(a, b, kernel=kernel, out=on_host), back(on_device))
     with pytest.raises(TypeError, match="dtype float32"):
         sg.gram(a, b, out=on_device.double())

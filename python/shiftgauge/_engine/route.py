@@ -28,9 +28,6 @@ class Route(NamedTuple):
         """What computes the primitives."""
         if not self.gpu:
             return _core
-        from shiftgauge._engine.gpu.device import require
-
-        require()
         from shiftgauge._engine.gpu import core
 
         return core

@@ -14,6 +14,7 @@ import triton.language as tl
 from torch import Tensor
 
 from shiftgauge._engine.gpu import packing, reducers, tasks, tiles
+from shiftgauge._engine.gpu.device import require
 from shiftgauge._engine.gpu.resident import moved, torch_dtype
 from shiftgauge._types import Doubles, Indices
 
@@ -32,6 +33,7 @@ class _Pass:
         devices = [matrix.device for matrix in given if isinstance(matrix, Tensor)]
         self.resident = bool(devices)
         self.device = devices[0] if devices else torch.device("cuda")
+        require(self.device)
         self.dtype = torch_dtype(double)
         self.symmetric = described[0][3] is None
         self.rows, self.cols = (
@@ -50,8 +52,9 @@ class _Pass:
 
     def side(self, light: bool) -> int:
         """The longest for which a kernel's tiles stay in registers."""
-        light &= len(self.factors) == 1 and self.dtype == torch.float32
-        return packing.LONGEST_SIDE if light else packing.LONGEST_SIDE // 2
+        if self.dtype == torch.float64:  # which most GPUs multiply without tensor cores
+            return packing.LONGEST_SIDE // 4
+        return packing.LONGEST_SIDE // (1 if light and len(self.factors) == 1 else 2)
 
     def launches(
         self, side: int, rows: Indices, cols: Indices, block: int = 1
@@ -69,7 +72,7 @@ class _Pass:
         with torch.cuda.device(self.device):
             kernel[(len(launch.bounds),)](
                 job, moved(launch.bounds, self.device), *arguments,
-                num_warps=max(1, side // 16), num_stages=2,
+                num_warps=max(4, side // 16) if side > _SHORTEST_SIDE else 1, num_stages=2,
             )  # fmt: skip
 
     def run(self, kernel: Any, light: bool, *arguments: Any) -> None:
@@ -86,7 +89,9 @@ def store(runtime: Any, job: Any, out: Any) -> None:
         else torch.empty(out.shape, dtype=own.dtype, device=own.device)
     )
     own.run(reducers.store, False, k, *k.stride())
-    if k is not out:
+    if k is out:
+        torch.autograd.graph.increment_version(out)  # Triton wrote behind autograd's back
+    else:
         out[:] = k.cpu().numpy()
 
 

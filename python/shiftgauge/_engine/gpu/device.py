@@ -44,4 +44,5 @@ def room(needed: int, device: Any) -> int:
     import torch
 
     cached = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
-    return (torch.cuda.mem_get_info(device)[0] + cached) // 3  # packing makes copies of its own
+    share = (torch.cuda.mem_get_info(device)[0] + cached) // 3  # packing makes copies of its own
+    return 2 ** share.bit_length() // 2 or 1  # so that the blocks seldom differ between runs

@@ -74,8 +74,15 @@ class Resident(Sample):
         return self.holding(self.values.clone())
 
     def overlaps(self, array: Any) -> bool:
-        storage = self.values.untyped_storage().data_ptr()
-        return isinstance(array, Tensor) and array.untyped_storage().data_ptr() == storage
+        if not isinstance(array, Tensor):
+            return False
+        (a, a_end), (b, b_end) = map(_extent, (self.values, array))
+        return a < b_end and b < a_end
+
+
+def _extent(tensor: Tensor) -> tuple[int, int]:
+    last = sum((size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True))
+    return tensor.data_ptr(), tensor.data_ptr() + (last + 1) * tensor.itemsize
 
 
 def measure_quantiles(
