@@ -63,8 +63,9 @@ def test_a_retry_inside_the_block_resumes(path, tiles):
     with sg.config(checkpoint=path):
         with pytest.raises(KeyboardInterrupt):
             sg.mmd2(X, Y)
-        assert sg.mmd2(X, Y) == pytest.approx(JOBS["mmd2"](X, Y), abs=0)
-    assert tiles.count == 2 * header(path)["passes"][0]["done"]
+        resumed = sg.mmd2(X, Y)
+    assert tiles.count == header(path)["passes"][0]["done"]
+    assert resumed == pytest.approx(sg.mmd2(X, Y), abs=1e-12)
 
 
 def test_without_a_seed_a_rerun_draws_the_same(path, tmp_path, tiles):
@@ -221,3 +222,22 @@ def test_a_file_of_format_1_resumes(path, tiles):
         resumed = sg.mmd2(x, y)
     assert tiles.count == 11
     assert resumed == pytest.approx(sg.mmd2(x, y), abs=1e-12)
+
+
+def test_changing_a_result_does_not_change_the_file(path):
+    def job():
+        with sg.config(checkpoint=path):
+            product = sg.kernel_matmul(X, Y, Y[:, 0])
+            product *= 2
+            return np.r_[product, sg.witness(X, Y)(Y), sg.mmd2(X, Y)]
+
+    assert_array_equal(job(), job())
+
+
+def test_an_unseeded_call_can_be_retried_inside_the_block(path, tiles):
+    tiles.stop = 1
+    with sg.config(checkpoint=path):
+        with pytest.raises(KeyboardInterrupt):
+            sg.mmd_test(X, Y)
+        sg.mmd_test(X, Y)
+    assert [stored["done"] for stored in header(path)["passes"]] == [tiles.count]

@@ -112,9 +112,25 @@ def test_a_file_that_the_workers_see_otherwise(client, tmp_path):
     (tmp_path / "x.npy").unlink()
     with sg.config(cluster=client):
         assert sg.mmd2(x, Y) == sg.mmd2(X, Y)  # it has no name, so it is sent
-        np.save(tmp_path / "x.npy", X + 1)
-        with pytest.raises(OSError, match=r"a worker cannot read .*x\.npy"):
-            sg.mmd2(x, Y)
+        for other in (X + 1, X + (np.arange(len(X)) == 7)[:, None]):
+            np.save(tmp_path / "x.npy", other)
+            with pytest.raises(OSError, match=r"a worker cannot read .*x\.npy"):
+                sg.mmd2(x, Y)
+
+
+def test_a_cluster_without_workers_says_so():
+    options = {
+        "n_workers": 0,
+        "processes": False,
+        "dashboard_address": None,
+        "set_as_default": False,
+    }
+    with (
+        distributed.Client(**options) as empty,
+        sg.config(cluster=empty),
+        pytest.raises(UserWarning, match="no workers yet"),  # warnings are errors here
+    ):
+        sg.mmd2(X, Y)
 
 
 def test_a_checkpoint_moves_between_a_process_and_a_cluster(client, tmp_path):

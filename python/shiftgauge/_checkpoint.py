@@ -55,7 +55,7 @@ class Checkpoint:
         self._entropy: int | None = None
         self._passes: list[Pass] = []
         self._unclaimed: list[Pass] = []
-        self._draws = 0
+        self._draws = self._spent = 0  # seeds given out, and those whose pass has ended
         self._due = 0.0
 
     def _open(self) -> int:
@@ -76,11 +76,11 @@ class Checkpoint:
     def resume(self, fresh: Pass) -> Pass:
         """The stored pass of the same job; or else `fresh`, if the job has got past all those."""
         self._open()
-        for stored in self._unclaimed:
+        for stored in (*self._unclaimed, *self._passes):
             if stored.job == fresh.job:
                 if [a.shape for a in stored.totals] != [a.shape for a in fresh.totals]:
                     raise ValueError(f"{self._path} is a damaged checkpoint (its sums' shapes)")
-                self._unclaimed.remove(stored)
+                self._unclaimed = [other for other in self._unclaimed if other is not stored]
                 return stored
         if self._unclaimed:
             job = self._unclaimed[0].job
@@ -101,6 +101,7 @@ class Checkpoint:
         try:
             yield
         except BaseException:
+            self._draws = self._spent
             if not running.torn:
                 with suppress(OSError):  # the first error says more
                     self._save()
@@ -108,6 +109,7 @@ class Checkpoint:
             else:
                 self._entropy, self._passes, self._unclaimed = None, [], []
             raise
+        self._spent = self._draws
         if running.done > before:
             self._save()
 

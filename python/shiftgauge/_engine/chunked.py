@@ -65,5 +65,6 @@ def _scanned(
     if not len(block):
         return []
     with _config.config(threads=1), np.errstate(over="ignore"):  # Dask runs a task on each thread
-        rows = np.require(arrays.as_grid(name, block), np.float64 if double else np.float32, "A")
+        grid = arrays.as_grid(f"{name}'s chunk from row {start}", block)
+        rows = np.require(grid, np.float64 if double else np.float32, "A")
         return Sample(name, rows, 0.0).scan(lambda run, first: function(run, start + first))

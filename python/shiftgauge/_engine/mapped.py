@@ -140,8 +140,11 @@ class Address:
             if _stamp(values) != self.stamp:
                 raise ValueError("it holds other rows there")
         except (OSError, TypeError, ValueError) as error:
-            raise OSError(
-                f"a worker cannot read {self.path}: {getattr(error, 'strerror', error)}; a memory "
-                "map must be on a file system that the workers share, under the same path"
-            ) from None
+            raise self.unreadable(getattr(error, "strerror", error)) from None
         return read(values, rows, np.float64 if self.double else np.float32)
+
+    def unreadable(self, cause: object) -> OSError:
+        return OSError(
+            f"a worker cannot read {self.path}: {cause}; a memory map must be on a file system "
+            "that the workers share, under the same path"
+        )

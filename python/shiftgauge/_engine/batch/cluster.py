@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import threading
 import warnings
+import zlib
 from collections import deque
 from collections.abc import Callable, Generator, Sequence
 from dataclasses import dataclass, replace
@@ -13,13 +14,13 @@ import distributed
 import numpy as np
 from dask.sizeof import sizeof
 
-from shiftgauge import _config
+from shiftgauge import _arguments, _config
 from shiftgauge._engine import progress
 from shiftgauge._engine.batch.reducers import Rectangle, Reducer
 from shiftgauge._engine.batch.stripes import Piece, Stripe
 from shiftgauge._engine.chunked import Chunked
 from shiftgauge._engine.mapped import Mapped
-from shiftgauge._engine.sample import Sample
+from shiftgauge._engine.sample import CHUNK_BYTES, Sample
 from shiftgauge._types import Doubles
 
 _INTERVAL = 0.1
@@ -45,6 +46,8 @@ def results(
 
         return note
 
+    if not client.nthreads():
+        _arguments.warn("the cluster has no workers yet; the job waits for one")
     try:
         for rank, tile in enumerate(tiles):
             sides = (side and sender.sent(side) for side in tile)
@@ -69,7 +72,8 @@ def _result(future: Any) -> Sequence[Doubles]:
     try:
         return future.result()
     except (distributed.KilledWorker, distributed.client.FutureCancelledError) as error:
-        raise OSError(f"the cluster gave up on the job: {error}") from error
+        cause = getattr(error, "reason", None) or "a task's workers kept dying"
+        raise OSError(f"the cluster gave up on the job: {cause}") from error
 
 
 class _Sender:
@@ -102,7 +106,9 @@ class _Sender:
             if isinstance(sample, Mapped) and id(sample) not in self._addresses:
                 self._addresses[id(sample)] = sample.address()
             if address := self._addresses.get(id(sample)):
-                sources.append(_Rows(address, piece.rows))
+                sources.append(
+                    _Rows(address, piece.rows, _checksum(sample, piece.rows, sample.width))
+                )
             elif isinstance(sample, Chunked):
                 chunks.append(self._client.compute(sample.values[piece.index].astype(sample.dtype)))
                 sources.append(None)
@@ -117,9 +123,21 @@ class _Rows:
 
     address: Any
     rows: Any
+    checksum: int  # of those that the client has mapped
 
     def read(self, rows: slice) -> Any:
         return self.address.read(Piece(0, (), self.rows[rows]).index)
+
+    def verify(self) -> None:
+        if _checksum(self.address, self.rows, self.address.layout[0][1]) != self.checksum:
+            raise self.address.unreadable("it holds other rows there")
+
+
+def _checksum(source: Any, rows: Any, width: int) -> int:
+    checksum, step = 0, max(1, CHUNK_BYTES // (8 * width))
+    for start in range(0, len(rows), step):
+        checksum = zlib.crc32(source.read(Piece(0, (), rows[start : start + step]).index), checksum)
+    return checksum
 
 
 @dataclass(frozen=True)
@@ -133,6 +151,10 @@ class _Task:
 
 
 def shiftgauge_stripe(stripe: Stripe, *chunks: Any) -> Stripe:
+    for piece in stripe.pieces:
+        for source in piece.sources:
+            if isinstance(source, _Rows):
+                source.verify()
     given = (Sample("", np.asarray(chunk), 0.0) for chunk in chunks)
     pieces = (
         replace(piece, sources=tuple(source or next(given) for source in piece.sources))

@@ -14,6 +14,7 @@ from shiftgauge._engine.job import Segments
 
 _TERM_COST = 14  # of one kernel value, in multiply-adds
 _TILE_COST = 1e11  # two or three seconds of one core
+_LONGEST_TILE = 10  # times that
 _GPU_SPEED = 300  # over one core's, roughly
 _FEWEST_TILES = 36  # so that a few workers finish together
 _MOST_TILES = 8256  # 128 stripes; a Dask scheduler spends about a millisecond on a task
@@ -40,12 +41,13 @@ def choose(reducer: Reducer, job: Rectangle) -> Grid:
     cost = sum(s.width for s in sources) + _TERM_COST * sum(len(f.terms) for f in reducer.formulas)
     tile_cost = _TILE_COST * (_GPU_SPEED if reducer.route.gpu else 1)
     size = (a.size + (b.size if b else 0)) * sum(s.width * s.values.itemsize for s in sources)
-    tiles = a.size * (b.size if b else a.size / 2) * cost / tile_cost
-    tiles = min(max(tiles, size / _STRIPE_BYTES, _FEWEST_TILES), _MOST_TILES)
+    by_cost = a.size * (b.size if b else a.size / 2) * cost / tile_cost
+    tiles = min(max(by_cost, size / _STRIPE_BYTES, _FEWEST_TILES), _MOST_TILES)
     if segments := _segments(reducer, a):
-        # Each tile returns a whole matrix of sums. Together they stay smaller than the input.
+        # Each tile returns a whole matrix of sums. Together they stay smaller than the input,
+        # unless that would leave few workers busy, and much to lose at a kill.
         returned = 8 * (segments.block or 0) ** 2 * len(reducer.formulas[0].terms)
-        tiles = min(tiles, max(3, 0.8 * size / returned))
+        tiles = min(tiles, max(3, 0.8 * size / returned, by_cost / _LONGEST_TILE))
 
     if b is None:
         down = across = int(math.sqrt(2 * tiles + 0.25) - 0.5)

@@ -75,7 +75,8 @@ def _totals(reducer: Reducer, job: Rectangle) -> list[Doubles]:
                 reducer.add(state.totals, job, found, tile)
             if checkpoint:
                 checkpoint.save_if_due()
-    return state.totals
+    # A checkpoint saves its sums again, after the caller may have changed these.
+    return [totals.copy() for totals in state.totals] if checkpoint else state.totals
 
 
 def _results(
