@@ -5,6 +5,7 @@ import os
 import signal
 import socket
 import time
+from unittest import mock
 
 import dask.array as da
 import distributed
@@ -23,6 +24,7 @@ X, Y = samples()
 @pytest.fixture(scope="module")
 def client():
     with (
+        mock.patch.dict(os.environ),  # where Dask sets OMP_NUM_THREADS
         distributed.LocalCluster(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as cluster,
