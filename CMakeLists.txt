@@ -34,7 +34,9 @@ endif()
 set(flags_avx2 -mavx2 -mfma)
 set(flags_avx512 -mavx512f -mavx512dq -mfma)
 set(flags_neon -DSHIFTGAUGE_NEON)
-set(flags_avx512_emulated -DSHIFTGAUGE_EMULATE_AVX512 -O1)
+# With these checks, which the other targets keep, the emulation takes minutes to compile.
+set(flags_avx512_emulated -DSHIFTGAUGE_EMULATE_AVX512 -O1
+    -fno-sanitize=null,alignment,object-size,pointer-overflow)
 
 # Adds `source` to `owner` once for each instruction set.
 function(add_simd_source owner source)

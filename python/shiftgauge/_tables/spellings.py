@@ -19,7 +19,9 @@ MISSING = (
 
 _SIGN = r"[-+\x{2212}]?"
 _CURRENCY = r"\p{Sc}"
-_UNIT = r"(?: ?%| [\pL\x{b0}][\pL\d/]{0,7})"
+# Arrow compiles a pattern at each call, and \pL would take it 20 ms.
+_LETTERS = r"a-zA-Z\x{c0}-\x{1fff}\x{3040}-\x{d7ff}"
+_UNIT = rf"(?: ?%| [{_LETTERS}\x{{b0}}][{_LETTERS}\d/]{{0,7}})"
 _PLAIN = r"^-?(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?$"
 
 
@@ -34,7 +36,7 @@ def _number(mark: str) -> str:
 
 _NUMBERS = {mark: _number(mark) for mark in ".,"}
 
-_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])\pL*\.?"
+_MONTH = r"(?:jan|feb|m[aä]r|apr|ma[iy]|jun|jul|aug|sep|o[ck]t|nov|de[cz])[a-z\x{e0}-\x{ff}]*\.?"
 _SHORT_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)"
 _DAY, _YEAR = r"(?:0?[1-9]|[12]\d|3[01])", r"(?:1[89]|2\d)\d\d"
 _TIME = (
@@ -79,13 +81,15 @@ def are_timestamps(texts: Any) -> Flags:
 
 
 def are_numbers(texts: Any, marks: str = ".,") -> Flags:
+    if "." in marks and (plain := _match(texts, _PLAIN)).all():
+        return plain
     return _match(texts, "|".join(_NUMBERS[mark] for mark in marks))
 
 
 def are_quantities(texts: Any) -> Flags:
     """Measurements that `numbers` does not read: "<0.1", "12.3ms" and "USD 12.30"."""
     return _match(
-        texts, r"^(?:[<>\x{2264}\x{2265}~]=? ?-?[\d.,]+|(?:[A-Z]{3} )?-?[\d,]+[.,]\d+\pL{0,3})$"
+        texts, r"^(?:[<>\x{2264}\x{2265}~]=? ?-?[\d.,]+|(?:[A-Z]{3} )?-?[\d,]+[.,]\d+[a-zA-Z]{0,3})$"
     )
 
 
