@@ -1,6 +1,7 @@
 """The docstrings' examples, the manual's snippets and the example scripts all run."""
 
 import doctest
+import os
 import re
 import runpy
 import subprocess
@@ -26,7 +27,8 @@ def test_docstring(name):
 
 
 def output_of(script):
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True)
+    small = os.environ | {"OMP_NUM_THREADS": "1"}  # too small to gain from threads
+    done = subprocess.run([sys.executable, script], capture_output=True, text=True, env=small)
     assert done.returncode == 0, done.stderr
     return done.stdout
 

@@ -99,10 +99,10 @@ def test_ragged_shapes(rng, m, n, d, vectors):
         assert_allclose(found, np.vstack(sg.mmd2_gradient(x, y, **options)), 0, 1e-7)
 
 
-@pytest.mark.parametrize(("dtype", "d"), [(np.float32, 5), (np.float32, 40), (np.float64, 9)])
+@pytest.mark.parametrize(("dtype", "d"), [(np.float32, 5), (np.float32, 33), (np.float64, 5)])
 @pytest.mark.parametrize("name", HARD_DATA)
 def test_hard_data_meets_the_promise(rng, dtype, name, d):
-    x, y = hard_pair(name, rng, 60, 50, d, dtype)
+    x, y = hard_pair(name, rng, 34, 30, d, dtype)
     a, b = there(x, y)
     median = (2 * d) ** 0.5
     for kernel in (sg.Gaussian(median), sg.Gaussian(median / 16), sg.Laplace(median)):

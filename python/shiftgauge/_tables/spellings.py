@@ -89,7 +89,8 @@ def are_numbers(texts: Any, marks: str = ".,") -> Flags:
 def are_quantities(texts: Any) -> Flags:
     """Measurements that `numbers` does not read: "<0.1", "12.3ms" and "USD 12.30"."""
     return _match(
-        texts, r"^(?:[<>\x{2264}\x{2265}~]=? ?-?[\d.,]+|(?:[A-Z]{3} )?-?[\d,]+[.,]\d+[a-zA-Z]{0,3})$"
+        texts,
+        r"^(?:[<>\x{2264}\x{2265}~]=? ?-?[\d.,]+|(?:[A-Z]{3} )?-?[\d,]+[.,]\d+[a-zA-Z]{0,3})$",
     )
 
 
