@@ -73,7 +73,7 @@ def streaming() -> None:
         return [job, f"{rows:,}", width, whole, *(f"{whole / t:.0%}" for t in others)]
 
     cases = [(job, 60_000, 16) for job in list(JOBS)[:4]]
-    cases += [("`mmd_test`", 200_000, 16), ("`mmd_test`", 24_000, 768)]
+    cases += [("`mmd_test`", 150_000, 16), ("`mmd_test`", 16_000, 768)]
     header = ["job", "rows a side", "d", "in memory, s", "streamed", "with a checkpoint"]
     title = "Share of the speed in memory, with a quarter of the input's size as `memory`"
     print_table(title, header, (row(*case) for case in cases))
@@ -100,7 +100,7 @@ def peaks(title: str, cases: list[tuple[str, int, int]]) -> None:
 
 def memory() -> None:
     linear = [(job, 10_000_000, 16) for job in list(JOBS)[4:]]
-    peaks("Files of four times `memory`", [("`mmd_test`, default kernels", 40_000, 1536), *linear])
+    peaks("Files of four times `memory`", [("`mmd_test`, default kernels", 20_000, 3072), *linear])
 
 
 def million() -> None:
@@ -137,18 +137,18 @@ def cluster() -> None:
         return [job, held, whole, f"{whole / shared:.0%}", f"{sent:.2f}"]
 
     with (
-        files(80_000, 64) as folder,
+        files(60_000, 64) as folder,
         distributed.Client(
             n_workers=2, threads_per_worker=1, host="127.0.0.1", dashboard_address="127.0.0.1:0"
         ) as client,
     ):
         arrays = list(map(np.array, maps(folder)))
         random = da.random.default_rng(0)
-        chunked = [random.normal(size=(80_000, 64), chunks=(16_000, 64)).astype("f4") for _ in "xy"]
+        chunked = [random.normal(size=(60_000, 64), chunks=(12_000, 64)).astype("f4") for _ in "xy"]
         holders = {"arrays": arrays, "memory maps": maps(folder), "Dask arrays": chunked}
         cases = [("`mmd_test`", held) for held in holders] + [("`kernel_matmul`", "arrays")]
         header = ["job", "input", "two threads, s", "two workers' speed", "traffic / input"]
-        title = "Two one-thread workers, 80,000 + 80,000 rows, d = 64"
+        title = "Two one-thread workers, 60,000 + 60,000 rows, d = 64"
         print_table(title, header, (row(*case) for case in cases))
 
 

@@ -1,4 +1,9 @@
-"""A small network trained with each loss on digits, and scored on smudged ones, over five seeds."""
+"""A small network trained with each loss on digits, and scored on smudged ones.
+
+An argument sets the number of seeds, which is five by default.
+"""
+
+import sys
 
 import numpy as np
 import torch
@@ -8,7 +13,7 @@ from torch import nn
 
 from shiftgauge.torch import CDANLoss, JointMMDLoss, MMDLoss
 
-STEPS, BATCH, SEEDS = 300, 96, range(5)
+STEPS, BATCH, SEEDS = 300, 96, range(int(sys.argv[1]) if sys.argv[1:] else 5)
 torch.set_num_threads(1)  # the network is too small for more
 images, digits = map(torch.as_tensor, load_digits(return_X_y=True))
 images = images.float() / 16

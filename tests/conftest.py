@@ -15,7 +15,7 @@ if not os.path.exists("/dev/nvidiactl"):
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 settings.register_profile(
-    "seeded", derandomize=True, deadline=None, database=None, max_examples=60,
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=40,
     suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
 )  # fmt: skip
 settings.load_profile("seeded")

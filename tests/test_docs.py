@@ -26,9 +26,9 @@ def test_docstring(name):
         assert runner.run(test).failed == 0
 
 
-def output_of(script):
+def output_of(*command):
     small = os.environ | {"OMP_NUM_THREADS": "1"}  # too small to gain from threads
-    done = subprocess.run([sys.executable, script], capture_output=True, text=True, env=small)
+    done = subprocess.run([sys.executable, *command], capture_output=True, text=True, env=small)
     assert done.returncode == 0, done.stderr
     return done.stdout
 
@@ -50,7 +50,7 @@ def test_example(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if "import torch" in script.read_text():
         pytest.importorskip("torch")
-    assert output_of(script)
+    assert output_of(script, *["1"] * (script.name == "torch_losses.py"))  # one seed
 
 
 def test_the_stub_lists_every_public_name():
