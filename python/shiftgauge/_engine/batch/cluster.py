@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import threading
 import warnings
 import zlib
@@ -46,8 +47,6 @@ def results(
 
         return note
 
-    if not client.nthreads():
-        _arguments.warn("the cluster has no workers yet; the job waits for one")
     try:
         for rank, tile in enumerate(tiles):
             sides = (side and sender.sent(side) for side in tile)
@@ -80,6 +79,11 @@ class _Sender:
     """Puts each stripe on the cluster once."""
 
     def __init__(self, client: Any) -> None:
+        workers: list[str | None] = sorted(client.nthreads())
+        if not workers:
+            _arguments.warn("the cluster has no workers yet; the job waits for one")
+        # Dask may put all the stripes on one worker, which then has to serve every other.
+        self._homes = itertools.cycle(workers or [None])
         self._client = client
         self._stripes: dict[int, Any] = {}
         self._addresses: dict[int, Any] = {}
@@ -88,10 +92,12 @@ class _Sender:
         if id(stripe) not in self._stripes:
             chunks: list[Any] = []
             pieces = tuple(self._portable(piece, chunks) for piece in stripe.pieces)
+            home = None if chunks else next(self._homes)
+            placed = {"workers": [home], "allow_other_workers": True} if home else {}
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", "Sending large graph")
                 self._stripes[id(stripe)] = self._client.submit(
-                    shiftgauge_stripe, replace(stripe, pieces=pieces), *chunks, pure=False
+                    shiftgauge_stripe, replace(stripe, pieces=pieces), *chunks, pure=False, **placed
                 )
         return self._stripes[id(stripe)]
 
