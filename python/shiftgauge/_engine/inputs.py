@@ -33,11 +33,7 @@ def as_sample(name: str, data: Data, columns: list[Hashable] | None = None) -> S
     if grid.base is not None and columns is None and mapped.streams(grid):
         return _scanned(mapped.Mapped(name, grid, 0.0, None, arrays.is_double(name, grid.dtype)))
     values = arrays.as_floats(name, grid, columns)
-    settings = _config.current()
-    magnitude = _core.largest_magnitude((settings.simd, settings.threads, None), values)
-    if not math.isfinite(magnitude):
-        refuse_non_finite(Sample(name, values, magnitude, columns))
-    return Sample(name, values, magnitude, columns)
+    return Sample(name, values, _checked_magnitude(name, values, 0, columns), columns)
 
 
 def _scanned(sample: Sample) -> Sample:
@@ -45,11 +41,13 @@ def _scanned(sample: Sample) -> Sample:
     return sample
 
 
-def _checked_magnitude(name: str, rows: Floats, first: int) -> float:
+def _checked_magnitude(
+    name: str, rows: Floats, first: int, columns: list[Hashable] | None = None
+) -> float:
     settings = _config.current()
     magnitude = _core.largest_magnitude((settings.simd, settings.threads, None), rows)
     if not math.isfinite(magnitude):
-        refuse_non_finite(Sample(name, rows, magnitude), first)
+        refuse_non_finite(Sample(name, rows, magnitude, columns), first)
     return magnitude
 
 

@@ -10,6 +10,8 @@ import numpy as np
 from shiftgauge._engine.sample import Sample
 from shiftgauge._types import Indices
 
+TERM_COST = 14  # of one kernel value, in multiply-adds
+
 
 class Term(NamedTuple):
     """A function of one measure between two rows. cpp/simd/target.hpp lists the profiles."""

@@ -10,9 +10,8 @@ import numpy as np
 from shiftgauge._engine import route
 from shiftgauge._engine.batch.reducers import Rectangle, Reducer, SegmentSums, cover
 from shiftgauge._engine.batch.stripes import Stripe
-from shiftgauge._engine.job import Segments
+from shiftgauge._engine.job import TERM_COST, Segments
 
-_TERM_COST = 14  # of one kernel value, in multiply-adds
 _TILE_COST = 1e11  # two or three seconds of one core
 _LONGEST_TILE = 10  # times that
 _GPU_SPEED = 300  # over one core's, roughly
@@ -38,7 +37,7 @@ def choose(reducer: Reducer, job: Rectangle) -> Grid:
     block = reducer.route.memory // (2 * route.row_bytes(sources, reducer.route.double))
     block = max(block, _SHORTEST_BLOCK)
 
-    cost = sum(s.width for s in sources) + _TERM_COST * sum(len(f.terms) for f in reducer.formulas)
+    cost = sum(s.width for s in sources) + TERM_COST * sum(len(f.terms) for f in reducer.formulas)
     tile_cost = _TILE_COST * (_GPU_SPEED if reducer.route.gpu else 1)
     size = (a.size + (b.size if b else 0)) * sum(s.width * s.values.itemsize for s in sources)
     by_cost = a.size * (b.size if b else a.size / 2) * cost / tile_cost

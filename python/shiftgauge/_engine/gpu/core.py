@@ -16,9 +16,9 @@ from torch import Tensor
 from shiftgauge._engine.gpu import packing, reducers, tasks, tiles
 from shiftgauge._engine.gpu.device import require
 from shiftgauge._engine.gpu.resident import moved, torch_dtype
+from shiftgauge._engine.job import TERM_COST
 from shiftgauge._types import Doubles, Indices
 
-_TERM_COST = 14  # of one kernel value, in multiply-adds
 _THIN = 4  # vectors, up to which a matrix product would be mostly padding
 _SHORTEST_SIDE = 16  # of a tensor core's operands
 
@@ -59,7 +59,7 @@ class _Pass:
     def launches(
         self, side: int, rows: Indices, cols: Indices, block: int = 1
     ) -> Iterator[tasks.Launch]:
-        cost = sum(factor.width.value for factor in self.factors) + _TERM_COST * self.terms
+        cost = sum(factor.width.value for factor in self.factors) + TERM_COST * self.terms
         for launch in tasks.launches(rows, None if self.symmetric else cols, block, side, cost):
             yield launch
             if launch.done < 1:  # Ctrl-C cannot take back what is already queued

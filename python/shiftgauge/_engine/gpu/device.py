@@ -33,7 +33,7 @@ def obstacle(device: Any = None) -> Exception | None:
 
 def require(device: Any = None) -> None:
     if error := obstacle(device):
-        raise type(error)(*error.args)
+        raise error
 
 
 def room(needed: int, device: Any) -> int:
