@@ -78,6 +78,12 @@ def _checked(
 _COUNT = _checked(int, lambda n: n >= 0, "a whole number from 0")
 
 
+def _run_length(text: str) -> int | str:
+    if text == "auto":
+        return text
+    return _checked(int, lambda n: n > 0, "a whole number from 1, or auto")(text)
+
+
 def _is_text_encoding(name: str) -> bool:
     "".encode(name)  # This raises LookupError for an unknown codec, and for one such as "hex".
     return True
@@ -159,10 +165,10 @@ def _add_compare(command: argparse.ArgumentParser) -> None:
     command.add_argument("--html", metavar="FILE", help="also write a report that opens offline")
     _add_verdict(command)
     command.add_argument(
-        "--no-rows",
-        dest="rows",
-        action="store_false",
-        help="leave the telling rows out of the summary, the JSON and the page",
+        "--rows",
+        action=argparse.BooleanOptionalAction,
+        default=False,
+        help="show the most telling rows whole, in the JSON and on the page (default: no)",
     )
 
 
@@ -224,6 +230,12 @@ def _add_model(command: argparse.ArgumentParser) -> None:
         "--metric",
         metavar="NAME",
         help="accuracy (the default), roc_auc, f1, precision, recall, mae or rmse",
+    )
+    group.add_argument(
+        "--threshold",
+        metavar="P",
+        type=_checked(float, math.isfinite, "a number"),
+        help="the probability from which the model predicts the positive class (default 0.5)",
     )
 
 
@@ -344,8 +356,9 @@ def _add_columns(command: argparse.ArgumentParser) -> None:
     together.add_argument(
         "--run-length",
         metavar="N",
-        type=_checked(int, lambda n: n > 0, "a whole number from 1"),
-        help="for time series: keep this many consecutive rows together",
+        type=_run_length,
+        help="for time series: keep this many consecutive rows together; 1 means independent "
+        "rows (default auto: measured from the rows)",
     )
 
 
