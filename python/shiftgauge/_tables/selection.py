@@ -5,7 +5,7 @@ from __future__ import annotations
 import dataclasses
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
@@ -30,7 +30,8 @@ class Options(NamedTuple):
     ignore: tuple[Hashable, ...] = ()
     categorical: tuple[Hashable, ...] = ()
     group_by: Hashable | None = None
-    run_length: int | None = None
+    run_length: int | Literal["auto"] | None = None
+    """The rows that are kept together. "auto" leaves that to the groups, or to their memory."""
     embeddings: tuple[Hashable, ...] = ()
     exact_labels: bool = False
     """Whether labels are the same only if they are written the same."""
@@ -56,7 +57,12 @@ def options(
     """Return the user's arguments, checked."""
     if not isinstance(group_by, Hashable):
         raise TypeError(f"group_by must be the name of one column, not {group_by!r:.60}")
-    if run_length is not None:
+    if isinstance(run_length, str):
+        if run_length != "auto":
+            raise ValueError(
+                f'run_length must be "auto", None or a whole number, not {run_length!r:.60}'
+            )
+    elif run_length is not None:
         if group_by is not None:
             raise ValueError("rows are kept together by groups or by runs, not both")
         run_length = checks.whole("run_length", run_length, 1)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import dataclasses
 import json
+import numbers
+import os
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
@@ -18,6 +20,8 @@ from shiftgauge._tables.errors import NoRowsError
 MOST_COLUMNS = 20_000
 ORIGIN = b"shiftgauge"
 """The key under which `read_table` notes, in an Arrow table, how its file was written."""
+
+_NUMBERS = numbers.Number, np.bool_
 
 
 @dataclass(frozen=True)
@@ -104,6 +108,32 @@ def require_width(label: str, width: int, most: int | None = MOST_COLUMNS) -> No
     """Refuse a table that is too wide, before any work is spent on its columns."""
     if most is not None and width > most:
         raise ValueError(f"{label} has {width:,} columns, and the limit is {most:,}")
+
+
+def is_table(data: Data) -> bool:
+    """Return whether the data needs the column model, because it is no plain array of numbers.
+
+    Tables are files, frames, series, dicts of columns and lists of records. So are arrays and lists
+    of rows that hold anything but numbers, such as text, dates or None.
+    """
+    if isinstance(data, np.ndarray):
+        return data.dtype.kind not in "biufc" or bool(np.ma.is_masked(data))
+    if isinstance(data, (list, tuple)):
+        kinds = set(map(type, data))
+        return not all(issubclass(kind, _NUMBERS) for kind in kinds) and any(map(_is_mixed, data))
+    if isinstance(data, (str, bytes, os.PathLike, Mapping)) or hasattr(type(data), "collect"):
+        return True
+    return _is_one_column(data) or _data.column_names(data) is not None
+
+
+def _is_mixed(row: Any) -> bool:
+    """Return whether an item of a list is, or holds, something other than numbers."""
+    if isinstance(row, (list, tuple, np.ndarray)):
+        return is_table(row)
+    if hasattr(type(row), "to_frame"):  # A frame's row is a series.
+        return is_table(np.asarray(row))
+    is_array = hasattr(type(row), "__array__") and not isinstance(row, np.generic)
+    return not is_array and not isinstance(row, (*_NUMBERS, range))
 
 
 def held_table(label: str, data: Data, *, most_columns: int | None = MOST_COLUMNS) -> Table:
