@@ -190,3 +190,28 @@ def test_a_history_keeps_the_estimates(run):
     assert f"{json.loads(once)['periods'][1]['performance']['value']:.3f} (95% interval" in page
     other = run(f"monitor past.parquet b.parquet --history h {MODEL} --metric f1")
     assert "another reference" in other[1]
+
+
+def rare(rng, size, factor=1.0):
+    """Return rows whose scores never reach 0.5. The logged ones are multiplied by `factor`."""
+    chances = 0.45 * rng.beta(1, 4, size)
+    return pd.DataFrame({"score": factor * chances, "label": rng.random(size) < chances})
+
+
+def test_a_model_that_is_cut_at_its_own_threshold(run, rng):
+    past, batch = rare(rng, 1500), rare(rng, 1500, factor=0.4)
+    line = f"compare a.parquet b.parquet {MODEL} --metric recall --threshold 0.1 --max-drop 0.05"
+    status, printed = run(line, a=past, b=batch)
+    before, after = ((table.score[table.label] >= 0.1).mean() for table in (past, batch))
+    assert status == 1
+    assert f"recall went from {before:.3f} to {after:.3f}" in printed
+
+
+@pytest.mark.parametrize(("metric", "value"), [("recall", "0"), ("precision", "undefined")])
+def test_a_metric_that_cannot_fall_is_refused(run, rng, metric, value):
+    status, printed = run(
+        f"reference a.parquet --out r {MODEL} --metric {metric}", a=rare(rng, 300)
+    )
+    assert status == 2
+    assert f"{metric} is {value}" in printed
+    assert "Set --threshold" in printed

@@ -13,7 +13,7 @@ from shiftgauge._tables.table import Table
 
 def is_named(given: argparse.Namespace) -> bool:
     """Return whether any flag of `compare` needs a model."""
-    flags = given.prediction, given.label, given.metric, given.max_drop
+    flags = given.prediction, given.label, given.metric, given.threshold, given.max_drop
     named = any(flag is not None for flag in flags)
     if named and given.split_by is not None:
         raise ValueError("a model's metric needs a reference and a batch, and not --split-by")
@@ -22,7 +22,8 @@ def is_named(given: argparse.Namespace) -> bool:
 
 def task(given: argparse.Namespace, table: Table) -> Task | None:
     """Return the model that the flags name in this table, if any."""
-    found = model.asked(_prediction(given.prediction, table), given.label, given.metric)
+    threshold = 0.5 if given.threshold is None else given.threshold
+    found = model.asked(_prediction(given.prediction, table), given.label, given.metric, threshold)
     require_for_limit(given, found)
     return found
 

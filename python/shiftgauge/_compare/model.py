@@ -26,15 +26,15 @@ LABEL = "the label"
 """The reason that a report gives for leaving out the column of labels."""
 
 
-def asked(prediction: Any, label: Any, metric: Any) -> Task | None:
+def asked(prediction: Any, label: Any, metric: Any, threshold: Any = 0.5) -> Task | None:
     """Return the user's arguments, checked, or None if they name no model."""
-    if prediction is None and label is None and metric is None:
+    if prediction is None and label is None and metric is None and threshold == 0.5:
         return None
     if prediction is None or label is None:
         raise TableError(
             "to estimate a metric, give both ", Option("prediction"), " and ", Option("label")
         )
-    return logs.task(prediction, label, "accuracy" if metric is None else metric, 0.5)
+    return logs.task(prediction, label, "accuracy" if metric is None else metric, threshold)
 
 
 class Model:

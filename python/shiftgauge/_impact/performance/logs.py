@@ -89,8 +89,12 @@ def task(prediction: Any, label: Any, metric: Any, threshold: Any) -> Task:
         raise TypeError(f"label must be the name of a column, not {label!r:.60}")
     if by_class and metric in OF_REGRESSORS:
         raise ValueError(f"{metric} is for regressors, so prediction must name one column")
-    if len(columns) > 2 and threshold != 0.5:
-        raise ValueError("threshold is for two classes; of more, the likeliest is the prediction")
+    if threshold != 0.5 and metric in OF_REGRESSORS:
+        raise TableError(Option("threshold"), f" is for classifiers, and {metric} for regressors")
+    if threshold != 0.5 and len(columns) > 2:
+        raise TableError(
+            Option("threshold"), " is for two classes; of more, the likeliest is the prediction"
+        )
     return Task(columns, label, metric, threshold, tuple(map(str, by_class)))
 
 
@@ -149,6 +153,8 @@ def read_reference(asked: Task, table: Table) -> tuple[Task, Log]:
         )
     if not chosen.is_regression and _hard_share(log) == 1:
         raise _hard_labels(chosen, table)
+    if not chosen.is_regression and not log.realised(chosen.metric) > 0:
+        raise _nothing_to_lose(chosen, log, table)
     return chosen, log
 
 
@@ -276,6 +282,24 @@ def _hard_labels(chosen: Task, table: Table) -> TableError:
         "labels; ",
         Option("prediction"),
         " must name probabilities, as predict_proba gives them",
+    )
+
+
+def _nothing_to_lose(chosen: Task, log: Log, table: Table) -> TableError:
+    """Return the error for a metric that is 0 or undefined on the reference, and so cannot fall."""
+    value = "0" if log.realised(chosen.metric) == 0 else "undefined"
+    problem = f"{table.label}: {chosen.metric} is {value}, so no drop could be seen. "
+    check = "that ", Option("prediction"), " maps each class to its own column"
+    if len(chosen.classes) > 2 or chosen.metric == "roc_auc":
+        return TableError(problem, "Check ", *check)
+    scores = log.predictions.scores[:, 1]
+    return TableError(
+        problem,
+        f"The scores run from {scores.min():.3g} to {scores.max():.3g}, and are cut at "
+        f"{chosen.threshold:g}. Set ",
+        Option("threshold"),
+        " to where your model is cut, or check ",
+        *check,
     )
 
 
