@@ -1,5 +1,6 @@
 """The package finds the CPU's instructions, and works without the calls that some systems lack."""
 
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from numpy.testing import assert_allclose
 import reference
 import shiftgauge as sg
 from batch_jobs import KERNEL, mapped, samples
-from shiftgauge._base import memory
+from shiftgauge._base import memory, platform
 
 
 def test_maps_without_fallocate_and_madvise(tmp_path, monkeypatch):
@@ -46,3 +47,26 @@ def test_the_targets_are_those_that_the_system_lists():
     }
     found = set(sg.info().simd_available) & set(needs)
     assert found == {name for name, wanted in needs.items() if wanted <= flags}
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="it has no cgroups")
+@pytest.mark.parametrize(
+    ("groups", "limits"),
+    [
+        ("0::/jobs/7", {"jobs/7/memory.max": 10**8, "jobs/memory.max": "max"}),
+        ("0::/jobs/7", {"jobs/7/memory.max": 10**9, "jobs/memory.max": 10**8, "8/memory.max": 1}),
+        ("5:cpu:/a\n4:memory:/jobs/7\n0::/", {"memory/jobs/7/memory.limit_in_bytes": 10**8}),
+        ("4:blkio,memory:/jobs/7", {"memory/jobs/memory.limit_in_bytes": 10**8}),
+        ("4:memory:/docker/unmounted", {"memory/memory.limit_in_bytes": 10**8}),
+        ("", {"memory.max": 10**8}),
+    ],
+)
+def test_the_memory_limit_of_a_cgroup_is_seen(groups, limits, tmp_path, monkeypatch):
+    for name, limit in limits.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(f"{limit}\n")
+    (tmp_path / "own").write_text(groups)
+    monkeypatch.setattr(platform, "_OWN_CGROUPS", tmp_path / "own")
+    monkeypatch.setattr(platform, "_CGROUP_ROOT", tmp_path)
+    with pytest.raises(MemoryError, match=r"there are 0\.1 GB"):
+        sg.gram(np.arange(6000.0), kernel=KERNEL)

@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -135,6 +136,7 @@ print(peak() - before)
 
 
 @pytest.mark.parametrize("fortran", [False, True])
+@pytest.mark.skipif(not Path("/proc/self/status").exists(), reason="it reads the peak from /proc")
 def test_memory_stays_far_below_the_file(fortran, tmp_path):
     x = np.lib.format.open_memmap(tmp_path / "x.npy", "w+", "f4", (300_000, 256), fortran)
     x[:] = np.arange(len(x), dtype="f4")[:, None]

@@ -5,40 +5,79 @@ from __future__ import annotations
 import io
 import json
 import os
+import re
+import sys
 import uuid
 import zipfile
 import zlib
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, Any, NamedTuple, TypeAlias
 
 import numpy as np
+
+from shiftgauge._base import platform
 
 Location: TypeAlias = str | os.PathLike[str]
 
 
 @contextmanager
 def replacing(location: Location) -> Iterator[IO[bytes]]:
-    """A file that takes the location's place once it is written and on the disk."""
-    if os.path.exists(location) and not os.path.isfile(location):  # a pipe or device
-        with open(location, "wb") as stream:
-            yield stream
-        return
-    path = Path(location).resolve()
-    draft = path.with_name(f".{path.name[:100]}.{uuid.uuid4().hex[:8]}.tmp")
+    """A file that takes the location's place once it is written and on the disk.
+
+    A pipe, a device or an open descriptor such as /dev/stdout cannot be replaced. It is sent the
+    bytes at the end, after whatever it already has.
+    """
     try:
-        with open(draft, "xb") as file:
-            if path.exists():
-                draft.chmod(path.stat().st_mode)
+        descriptor = platform.descriptor_named(location)
+        if descriptor is not None or (os.path.exists(location) and not os.path.isfile(location)):
+            writing = _sending(location if descriptor is None else descriptor)
+        else:
+            writing = _drafting(Path(location).resolve())
+        with writing as file:
             yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(location)) from None
+
+
+@contextmanager
+def _sending(target: Location | int) -> Iterator[IO[bytes]]:
+    whole = io.BytesIO()  # A zip archive is written with seeks, which appending would ignore.
+    yield whole
+    for printed in filter(None, (sys.stdout, sys.stderr)):
+        printed.flush()
+    with open(os.dup(target) if isinstance(target, int) else target, "wb") as stream:
+        stream.write(whole.getvalue())
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[IO[bytes]]:
+    _remove_abandoned_drafts(path)
+    draft = path.with_name(f".{path.name[:50]}.{uuid.uuid4().hex[:8]}.shiftgauge.tmp")
+    try:
+        with platform.claiming(draft) as file:
+            with file:
+                if path.exists():
+                    draft.chmod(path.stat().st_mode)
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(path)
     finally:
         draft.unlink(missing_ok=True)
+
+
+def _remove_abandoned_drafts(path: Path) -> None:
+    """Remove what killed saves left in the path's folder.
+
+    A draft of another file must bear our name, since it could otherwise be another program's.
+    """
+    own, tag = re.escape(path.name[:100]), "[0-9a-f]{8}"
+    is_draft = re.compile(rf"\.({own}\.{tag}|.*\.{tag}\.shiftgauge)\.tmp").fullmatch
+    with suppress(OSError):  # A folder may allow writing and not listing.
+        for name in filter(is_draft, os.listdir(path.parent)):
+            platform.remove_unless_claimed(path.with_name(name))
 
 
 class Format(NamedTuple):
