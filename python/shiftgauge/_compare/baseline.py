@@ -14,7 +14,7 @@ from shiftgauge._compare.plan import RESAMPLES
 from shiftgauge._compare.signals import Signal
 from shiftgauge._inference.features import test_columns
 from shiftgauge._mmd.units import Units
-from shiftgauge._report.records import Calibration
+from shiftgauge._report.records import Calibration, Finding
 from shiftgauge._tables.pairing import Pair
 
 
@@ -29,6 +29,8 @@ class Baseline(NamedTuple):
     profiles: tuple[Profile, ...]
     released_rule: bool
     """Whether a finding may fail only where the rule of reference format 1 does."""
+    volume: Finding | None
+    """The finding on the batch's number of rows, if that is a fault."""
 
     def standing(self, signals: Sequence[Signal], size: int) -> Standing | None:
         """Return the standing of the batch with these signals, if the profiles are known."""

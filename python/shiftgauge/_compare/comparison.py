@@ -144,6 +144,8 @@ def report(
     found = within.found
     facts = findings.of_remarks(found.remarks, baseline.unpaired if baseline else ())
     facts += within.facts
+    if baseline and baseline.volume:
+        facts.insert(0, baseline.volume)
     untested = _untested(source, target, found, facts, baseline.notes() if baseline else [])
     if not found.pairs:
         return untested

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta, tzinfo
 from typing import Any, NamedTuple
 
@@ -24,6 +24,7 @@ from shiftgauge._compare import (
     sizes,
     storage,
     verdict,
+    volume,
 )
 from shiftgauge._compare.baseline import Baseline
 from shiftgauge._compare.calibration import Key, Profile
@@ -266,8 +267,11 @@ def _measured(state: State, batch: _Batch) -> tuple[list[Pair], float]:
     return within.found.pairs, mmd2
 
 
-def compared(state: State, table: Table, rng: Seed) -> Report:
-    """Return the report for one batch, placed among the ordinary ones if there are any."""
+def compared(state: State, table: Table, rng: Seed, *, is_whole: bool = True) -> Report:
+    """Return the report for one batch, placed among the ordinary ones if there are any.
+
+    Its number of rows is judged only if it `is_whole`, and so no part of a longer period.
+    """
     batch = _batch(state, table)
     run_length = state.options.run_length
     comparison.units_between(state.source, batch.target, run_length)  # A size needs two rows too.
@@ -277,6 +281,7 @@ def compared(state: State, table: Table, rng: Seed) -> Report:
         past=state.past,
         profiles=state.profiles,
         released_rule=state.released_rule,
+        volume=volume.finding(table.size, state.volumes) if is_whole else None,
     )
     report = comparison.report(state.source, batch.target, batch.found, run_length, rng, baseline)
     if state.model:
@@ -284,8 +289,13 @@ def compared(state: State, table: Table, rng: Seed) -> Report:
     return report
 
 
-def calibrated(state: State, tables: Iterable[Table]) -> State:
-    """Return the state with these tables as its ordinary batches."""
+def calibrated(
+    state: State, tables: Iterable[Table], volumes: Sequence[int] | None = None
+) -> State:
+    """Return the state with these tables as its ordinary batches.
+
+    `volumes` are the rows of all the ordinary periods. By default they are those of the tables.
+    """
     past, profiles, labels = [], [], []
     for table in tables:
         if table.size < 2:
@@ -304,7 +314,10 @@ def calibrated(state: State, tables: Iterable[Table]) -> State:
     if not past:
         raise ValueError("past_batches is empty")
     calibration.warn_of_odd_batches(profiles, labels)
-    return state._replace(past=tuple(past), profiles=tuple(profiles), released_rule=False)
+    volumes = tuple((each.size for each in profiles) if volumes is None else volumes)
+    return state._replace(
+        past=tuple(past), profiles=tuple(profiles), released_rule=False, volumes=volumes
+    )
 
 
 def _profile(pairs: list[Pair], mmd2: float) -> Profile:

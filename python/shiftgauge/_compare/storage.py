@@ -43,6 +43,8 @@ class State(NamedTuple):
     """Whether it came from format 1 and has not been calibrated since, so keeps that verdict."""
     model: Model | None = None
     """The logged predictions and labels, if the user named them."""
+    volumes: tuple[int, ...] = ()
+    """The rows of each ordinary period, also if it was empty. There are none if not recorded."""
 
 
 def save(path: files.Location, state: State) -> None:
@@ -86,6 +88,7 @@ def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
         "options": {name: _plain(value) for name, value in state.options._asdict().items()},
         "kernel": [type(state.kernel).__name__, dataclasses.asdict(state.kernel)],  # type: ignore[call-overload]
         "past": list(state.past),
+        "volumes": list(state.volumes),
         "own_means": dict(state.own_means),
         "released_rule": state.released_rule,
     }
@@ -143,4 +146,5 @@ def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
         profiles=_profiles(header, arrays, source.names),
         released_rule=is_format_1 or bool(header["released_rule"]),
         model=Model.unpacked(logged, arrays, size) if logged else None,
+        volumes=tuple(map(int, header.get("volumes", ()))),
     )

@@ -11,7 +11,7 @@ from shiftgauge._report.kinds import KINDS
 from shiftgauge._report.records import Calibration, Finding, Thresholds, Verdict
 
 _LEAST_PVALUE = 1 / (RESAMPLES + 1)
-_WHATEVER_THE_SIZE = ("absent", "type")
+_WHATEVER_THE_SIZE = ("volume", "absent", "type")
 
 
 def thresholds(
@@ -93,7 +93,7 @@ def decide(
             grounds.append("No one column accounts for it: look at how they go together.")
     elif failing:
         headline = "Fault found"
-        if pvalue is not None and any(finding.kind in _WHATEVER_THE_SIZE for finding in failing):
+        if pvalue is not None and any(finding.kind in ("absent", "type") for finding in failing):
             grounds.insert(0, "What could be compared was tested as usual.")
     elif not significant:
         headline = "No shift found"

@@ -2,5 +2,5 @@
 
 KINDS = (
     *("shift", "column", "dependence", "missing", "new-value", "range", "constant", "duplicates"),
-    *("absent", "type", "added", "respelled", "unchecked"),
+    *("volume", "absent", "type", "added", "respelled", "unchecked"),
 )

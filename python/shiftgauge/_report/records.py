@@ -62,12 +62,16 @@ class Finding(Result):
     """The p-value, adjusted for all the report's statistics, or None for a plain fact."""
     fails: bool
     """Whether it fails the verdict of `Report.shifted`, with that method's defaults."""
+    segment: tuple[Hashable, Any] | None = None
+    """The column and the value of the category that the finding is confined to, if it is."""
     _least_alpha: float = 0.0
     """It is beyond chance, and out of the ordinary, at any alpha from this one up."""
     _by_default: bool = True
     """Whether it can fail without being named in `fail_on`."""
     _is_echo: bool = False
     """Whether another finding accounts for it. It is then listed only if `fail_on` names it."""
+    _is_fault: bool = False
+    """Whether it is gross and has no precedent. Otherwise it is drift, or a remark."""
 
     def __str__(self) -> str:
         return printable(self.text)
