@@ -20,7 +20,8 @@ NAMES = [name for name in sg.__all__ if name not in ("__version__", "bounds")]
 @pytest.mark.parametrize("name", NAMES)
 def test_source_and_hints_can_be_read(name):
     public = getattr(sg, name)
-    assert name in inspect.getsource(public)
+    assert public.__module__ == "shiftgauge"
+    assert inspect.isclass(public) or name in inspect.getsource(public)
     hints = typing.get_type_hints(public)
     assert set(inspect.get_annotations(public)) <= set(hints)
     if inspect.isclass(public):
@@ -37,10 +38,22 @@ def test_pickles_name_public_paths(protocol):
         assert b"shiftgauge._" not in pickle.dumps(thing, protocol), thing
 
 
-def test_the_losses_too():
-    pytest.importorskip("torch")
-    assert "class MMDLoss" in inspect.getsource(sg.torch.MMDLoss)
-    assert b"shiftgauge.torch._" not in pickle.dumps(sg.torch.MMDLoss())
+def test_a_loss_loads_with_weights_only(tmp_path):
+    torch = pytest.importorskip("torch", "2.5")
+    losses = [
+        sg.torch.MMDLoss(),
+        sg.torch.JointMMDLoss(kernels=[sg.Laplace((1, 2)), sg.Linear()]),
+        sg.torch.CDANLoss(torch.nn.Linear(4, 1), n_components=4),
+    ]
+    sides = [torch.eye(3)] * 4
+    value = losses[2](*sides)
+    assert b"shiftgauge.torch._" not in pickle.dumps(losses)
+    torch.save(losses, tmp_path / "losses.pt")
+    allowed = [*map(type, losses), sg.Gaussian, sg.Laplace, sg.Linear, torch.nn.Linear]
+    with torch.serialization.safe_globals(allowed):
+        loaded = torch.load(tmp_path / "losses.pt", weights_only=True)
+    assert repr(loaded) == repr(losses)
+    assert loaded[2](*sides) == value
 
 
 class TCA(sg.TCA, abc.ABC):

@@ -14,12 +14,12 @@ from shiftgauge import _data
 from shiftgauge._adaptation import inputs, routing
 from shiftgauge._base import categories
 from shiftgauge._base.names import feature_names
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Data
 from shiftgauge._divergence import domains, pooling
 
 
-class AdaptedClassifier(ClassifierMixin, BaseEstimator, metaclass=Public):  # type: ignore[misc]
+class AdaptedClassifier(ClassifierMixin, BaseEstimator, Exported):  # type: ignore[misc]
     """Fits a transformer on both domains, and a classifier on the transformed source rows.
 
     Put any preprocessing in `transformer`. It gets the rows as they are, with their missing values,

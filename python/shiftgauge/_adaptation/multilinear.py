@@ -12,12 +12,12 @@ from sklearn.utils.validation import check_is_fitted
 from shiftgauge import _data
 from shiftgauge._base import checks, memory
 from shiftgauge._base.names import feature_names
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Data, Floats, Seed
 from shiftgauge._data import Sample
 
 
-class MultilinearMap(BaseEstimator, metaclass=Public):  # type: ignore[misc]
+class MultilinearMap(BaseEstimator, Exported):  # type: ignore[misc]
     """The outer product f (x) g of features and class probabilities, exact or randomised.
 
     Inner products of its output are <f, f'> <g, g'>; for the randomised map, on average. Use one

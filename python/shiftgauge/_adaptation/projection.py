@@ -14,7 +14,7 @@ from shiftgauge import _data, _engine, _kernels
 from shiftgauge._adaptation import kernel_params, solvers
 from shiftgauge._adaptation.pencil import Solution
 from shiftgauge._base import categories, checks, memory
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.result import printable
 from shiftgauge._base.types import Data, Doubles, Flags, Floats
 from shiftgauge._data import Sample
@@ -31,7 +31,7 @@ class Projection(
     ClassNamePrefixFeaturesOutMixin,  # type: ignore[misc]
     TransformerMixin,  # type: ignore[misc]
     BaseEstimator,  # type: ignore[misc]
-    metaclass=Public,
+    Exported,
 ):
     """Fits and applies the projection. A subclass says which gaps in means are to be closed."""
 

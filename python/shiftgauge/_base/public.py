@@ -1,30 +1,34 @@
-"""Pickles that name a class by its public path, and so outlive any move between private modules.
-
-A class keeps its true ``__module__``, by which `inspect` and `typing` find its source. Pickle would
-write that private name, so the classes of `Public` tell it to write the public one.
-"""
+"""Public classes that go by their public path, so that pickles outlive any move between modules."""
 
 from __future__ import annotations
 
-import abc
-import copyreg
+import inspect
 import sys
 from typing import Any
 
 
-class Public(abc.ABCMeta):
-    """The metaclass of every public class. It is an `ABCMeta`, so subclasses can mix those in."""
+class Exported:
+    """The base of every public class. It sets ``__module__`` to the package that lists the class.
+
+    A user's subclass, and a private one, keep their own module.
+    """
+
+    def __init_subclass__(cls, **options: Any) -> None:
+        super().__init_subclass__(**options)
+        _export(cls)
 
 
-def _reduce(cls: type) -> str | tuple[Any, ...]:
-    import pkgutil
-
-    for package in ("shiftgauge", "shiftgauge.torch"):
-        module = sys.modules.get(package)
-        listed = cls.__name__ in getattr(module, "__all__", ())
-        if listed and getattr(module, cls.__name__) is cls:
-            return pkgutil.resolve_name, (f"{package}:{cls.__name__}",)
-    return cls.__qualname__  # A user's subclass is pickled in the usual way.
+def _export(cls: type) -> None:
+    package = cls.__module__.partition("._")[0]
+    if package.partition(".")[0] == "shiftgauge" and cls.__name__ in sys.modules[package].__all__:
+        # `typing` and `dataclasses` would look up the annotations' names in the new module.
+        cls.__annotations__ = inspect.get_annotations(cls, eval_str=True)
+        cls.__module__ = package
 
 
-copyreg.pickle(Public, _reduce)
+class Public(type):
+    """Does what `Exported` does, as a metaclass."""
+
+    def __init__(cls, *arguments: Any, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        _export(cls)

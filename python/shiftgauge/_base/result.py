@@ -8,10 +8,10 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 
 
-class Result(metaclass=Public):
+class Result(Exported):
     """A base for frozen dataclasses declared with ``repr=False``."""
 
     def _fields(self) -> dict[str, Any]:

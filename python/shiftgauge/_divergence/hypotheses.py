@@ -10,14 +10,14 @@ from typing import Any
 import numpy as np
 
 from shiftgauge import _data
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.result import printable
 from shiftgauge._base.types import Data
 from shiftgauge._divergence import domains, mixed, pooling
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Stump(metaclass=Public):
+class Stump(Exported):
     """A threshold on one column. It prints as a rule, and is called on rows like a classifier.
 
     It applies the representation that it was found under, so it takes the original rows.
@@ -94,7 +94,7 @@ class Stump(metaclass=Public):
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
-class Member(metaclass=Public):
+class Member(Exported):
     """One model of a finite class, called on the original rows as a `Stump` is."""
 
     index: int

@@ -10,7 +10,7 @@ import numpy as np
 from shiftgauge import _data, _engine, _kernels
 from shiftgauge._base import checks, memory
 from shiftgauge._base.names import feature_names
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.settings import config
 from shiftgauge._base.types import Data, Doubles, Floats
 from shiftgauge._data import Sample
@@ -23,7 +23,7 @@ from shiftgauge._mmd import lowrank
 _MOST_FOR_CHOLESKY = 5000
 
 
-class ConditionalEmbedding(metaclass=Public):
+class ConditionalEmbedding(Exported):
     """The law of y given x, as sum of b_i(x) l(y_i, .), for b(x) = (K + regularization m I)^-1 k_x.
 
     This is kernel ridge regression with no centring. The weights can be negative and need not sum

@@ -6,7 +6,7 @@ import math
 from typing import Any
 
 from shiftgauge import _engine
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Data, Doubles
 from shiftgauge._embeddings import pairs
 from shiftgauge._embeddings.functions import KernelFunction
@@ -14,7 +14,7 @@ from shiftgauge._inference import independence
 from shiftgauge._kernels import Kernel
 
 
-class CovarianceOperator(metaclass=Public):
+class CovarianceOperator(Exported):
     """The mean of k(x_i, .) (x) l(y_i, .), which maps functions of y to functions of x.
 
     Parameters

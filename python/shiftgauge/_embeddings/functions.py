@@ -10,14 +10,14 @@ import numpy as np
 
 from shiftgauge import _data, _engine, _kernels
 from shiftgauge._base import checks
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Data, Doubles, Floats
 from shiftgauge._data import Sample
 from shiftgauge._engine import Factor
 from shiftgauge._kernels import Kernel
 
 
-class KernelFunction(metaclass=Public):
+class KernelFunction(Exported):
     """The function f = sum of a_i k(x_i, .), an element of the kernel's Hilbert space.
 
     Functions of the same kernel add, subtract and scale. A function keeps its own copy of the

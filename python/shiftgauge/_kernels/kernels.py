@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 
 from shiftgauge._backends.profiles import Metric
 from shiftgauge._base import checks
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Data, Indices
 from shiftgauge._data import Sample
 from shiftgauge._engine import Formula, Term
@@ -23,13 +23,13 @@ REGISTRY: dict[str, type[Kernel]] = {}
 """Every kernel of this module, by the name that users and stored files know it by."""
 
 
-class Kernel(metaclass=Public):
+class Kernel(Exported):
     """The base of the built-in kernels, for annotations and `isinstance`; not for subclassing."""
 
     def __init_subclass__(cls, *, abstract: bool = False, **options: Any) -> None:
-        super().__init_subclass__(**options)
         if cls.__module__ == __name__ and not abstract:
             REGISTRY[cls.__name__] = cls
+        super().__init_subclass__(**options)
 
     def resolve(self: _Self, x: Data, y: Data | None = None) -> _Self:
         """This kernel with all that depends on the data fixed, for use across calls.

@@ -1,5 +1,7 @@
 """Losses for training PyTorch networks across domains. Nothing here is compiled against PyTorch."""
 
+__all__ = ["CDANLoss", "JointMMDLoss", "MMDLoss"]  # It comes first, since `Exported` reads it.
+
 import importlib.util as _importlib_util
 
 if _importlib_util.find_spec("torch") is None:
@@ -10,5 +12,3 @@ if _importlib_util.find_spec("torch") is None:
 
 from shiftgauge.torch._cdan import CDANLoss
 from shiftgauge.torch._mmd import JointMMDLoss, MMDLoss
-
-__all__ = ["CDANLoss", "JointMMDLoss", "MMDLoss"]

@@ -11,12 +11,12 @@ from torch import Tensor
 from torch.nn import functional
 
 from shiftgauge._base import checks
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Seed
 from shiftgauge.torch._plain import without_autocast
 
 
-class CDANLoss(torch.nn.Module, metaclass=Public):
+class CDANLoss(torch.nn.Module, Exported):
     """CDAN (Long et al., 2018): a discriminator's loss on features conditioned on predictions.
 
     Minimise it with one optimiser that also holds this module's parameters. The discriminator

@@ -14,14 +14,14 @@ from shiftgauge import _data, _engine, _kernels
 from shiftgauge._adaptation import joint
 from shiftgauge._backends.gpu.device import BrokenTritonError, obstacle
 from shiftgauge._base import checks, settings
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._engine import Factor
 from shiftgauge._kernels import Kernel
 from shiftgauge._mmd import estimators
 from shiftgauge.torch import _plain
 
 
-class MMDLoss(torch.nn.Module, metaclass=Public):
+class MMDLoss(torch.nn.Module, Exported):
     """`mmd2` between two batches, with a gradient, in memory proportional to the rows.
 
     The batches may differ in size and dtype. Half precision is computed in float32, under autocast
@@ -56,7 +56,7 @@ class MMDLoss(torch.nn.Module, metaclass=Public):
         return f"kernel={self.kernel!r}, estimator={self.estimator!r}"
 
 
-class JointMMDLoss(torch.nn.Module, metaclass=Public):
+class JointMMDLoss(torch.nn.Module, Exported):
     """`joint_mmd2` as a loss, like `MMDLoss`. Call it on two lists of tensors.
 
     Parameters
