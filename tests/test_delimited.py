@@ -86,10 +86,40 @@ def test_the_layout_of_rs_write_table(delimiter, tmp_path):
     assert sg.read_table(tmp_path / "t.txt").to_pydict() == expected
 
 
-def test_rows_of_empty_cells_are_not_dropped_in_silence(tmp_path):
+def test_spacers_are_not_dropped_in_silence(tmp_path):
     (tmp_path / "t.csv").write_text("a,b\n1.5,x\n,\n,\n2.5,y\n,\n")
     with pytest.warns(UserWarning, match=r"no value at all are left out \(2, from line 3"):
         assert sg.read_table(tmp_path / "t.csv")["a"].to_pylist() == [1.5, 2.5]
+
+
+@pytest.mark.parametrize("empty", [",", '"",""', " , ", ",,,,"])
+def test_many_empty_rows_are_kept_in_their_places(empty, short_chunks, tmp_path):
+    rows = "".join(f"{number}.5,x\n{empty}\n\n" for number in range(6))
+    (tmp_path / "t.csv").write_text("a,b\n" + rows)
+    cells, lines = cells_and_lines(tmp_path / "t.csv")
+    assert [a for a, _ in cells] == ["0.5", "", "1.5", "", "2.5", "", "3.5", "", "4.5", "", "5.5"]
+    assert lines == [2, 3, 5, 6, 8, 9, 11, 12, 14, 15, 17]
+
+
+@pytest.mark.parametrize("header", ["a,b\n", ""])
+def test_empty_rows_before_the_first_full_one_are_kept(header, tmp_path):
+    (tmp_path / "t.csv").write_text(header + ",\n" * 300 + "1.5,x\n" * 20)
+    assert sg.read_table(tmp_path / "t.csv")[0].to_pylist() == [None] * 300 + [1.5] * 20
+
+
+@pytest.mark.filterwarnings("ignore:.*is a total")
+@pytest.mark.parametrize("end", ["", "Total,30\n"])
+def test_padding_is_no_row(end, tmp_path):
+    (tmp_path / "t.csv").write_text("a,b\n" + "x,1.5\n" * 20 + ",\n" * 300 + end)
+    assert sg.read_table(tmp_path / "t.csv").num_rows == 20
+
+
+def test_blank_lines_in_one_column_are_missing_cells_unless_it_is_double_spaced(tmp_path):
+    (tmp_path / "t.csv").write_text("a\n" + "1.5\n\n" * 9 + "2.5\n")
+    assert sg.read_table(tmp_path / "t.csv")["a"].to_pylist() == [1.5, None] * 9 + [2.5]
+    (tmp_path / "t.csv").write_bytes(b"a\r\r\n" + b"1.5\r\r\n" * 9)
+    with pytest.warns(UserWarning, match="no value at all"):
+        assert sg.read_table(tmp_path / "t.csv")["a"].to_pylist() == [1.5] * 9
 
 
 @pytest.mark.parametrize("first", ["01/02/2024,", "01/02/2024,N/A", "km,"])

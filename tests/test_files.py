@@ -8,30 +8,47 @@ from cases import customers
 X, Y = (customers(np.random.default_rng(n), n, age=age) for n, age in ((80, 0), (60, 8)))
 
 
-def write_feather(path):
-    table = pa.table(Y)
+def write_feather(frame, path):
+    table = pa.table(frame)
     with pa.ipc.new_file(path, table.schema) as writer:
         writer.write_table(table)
 
 
 WRITERS = {
     "t.feather": write_feather,
-    "t.csv": lambda path: Y.to_csv(path, index=False),
-    "t.jsonl": lambda path: Y.to_json(path, orient="records", lines=True, date_format="iso"),
-    "t.xlsx": lambda path: Y.to_excel(path, index=False, startrow=2),
-    "t.parquet": lambda path: Y.set_index(Y.age.rename("n")).to_parquet(path),
-    "folder": lambda path: Y.to_parquet(path, partition_cols=["plan"]),
+    "t.csv": lambda frame, path: frame.to_csv(path, index=False),
+    "t.tsv": lambda frame, path: frame.to_csv(path, index=False, sep="\t"),
+    "t.jsonl": lambda frame, path: frame.to_json(
+        path, orient="records", lines=True, date_format="iso"
+    ),
+    "t.xlsx": lambda frame, path: frame.to_excel(path, index=False, startrow=2),
+    "t.parquet": lambda frame, path: frame.set_index(frame.age.rename("n")).to_parquet(path),
+    "folder": lambda frame, path: frame.to_parquet(path, partition_cols=["plan"]),
 }
 
 
 @pytest.mark.parametrize("name", WRITERS)
 def test_each_format_gives_the_frames_result(name, tmp_path):
-    WRITERS[name](tmp_path / name)
+    WRITERS[name](Y, tmp_path / name)
     expected = sg.compare(X, Y)
     for table in (tmp_path / name, sg.read_table(tmp_path / name)):
         report = sg.compare(X, table)
         assert report.left_out == expected.left_out
         assert report.mmd2 == pytest.approx(expected.mmd2, abs=1e-6)
+
+
+@pytest.mark.parametrize("name", ["t.csv", "t.tsv", "t.jsonl", "t.xlsx"])
+def test_a_file_that_lost_half_its_rows_fails_as_the_frame_does(name, tmp_path):
+    source = customers(np.random.default_rng(0), 200)
+    broken = source[1::2].reindex(source.index)
+    WRITERS[name](broken, tmp_path / name)
+    expected = sg.compare(source, broken)
+    for table in (tmp_path / name, sg.read_table(tmp_path / name)):
+        report = sg.compare(source, table)
+        assert report.shifted()
+        assert report.n_target == 200
+        assert report.mmd2 == pytest.approx(expected.mmd2, abs=1e-6)
+    assert sg.Reference(source).compare(tmp_path / name).shifted()
 
 
 @pytest.mark.parametrize(

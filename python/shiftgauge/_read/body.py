@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import io
 import itertools
+import math
+import re
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple, TextIO
 
@@ -27,6 +29,8 @@ CHUNK_CHARACTERS = 2**20
 _CHARACTERS_FOR_COLUMN = 2**10  # A wide table takes longer chunks, since each column has a cost.
 _MOST_LINES_IN_CELL = 200  # So many lines are added to a chunk at most, to close its last quote.
 _BYTE_ORDER_MARK = "\ufeff"
+_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
+_SPACERS_IN_ANY_FILE = 3
 
 
 class Rows(NamedTuple):
@@ -48,14 +52,46 @@ def read(path: str, begun: str, file: TextIO, delimiter: str, found: Layout) -> 
         begun = ""
     if not any(len(chunk.lines) for chunk in chunks):
         raise NoRowsError(f"{path} has a header and no rows")
-    lines = np.concatenate([chunk.lines for chunk in chunks])
-    if empty := [line for line in reader.empty_lines if lines[0] < line < lines[-1]]:
-        checks.warn(
-            f"{path}: rows with no value at all are left out ({len(empty):,}, from line {empty[0]} "
-            "on); if they are rows of missing values, write NA in them"
-        )
     pieces = zip(*(chunk.columns for chunk in chunks), strict=True)
-    return Rows([pa.chunked_array(own) for own in pieces], lines)
+    lines = np.concatenate([chunk.lines for chunk in chunks])
+    full = _without_total(path, Rows([pa.chunked_array(own) for own in pieces], lines))
+    return _with_empty_rows(path, full, np.array(reader.empty_lines, np.int64))
+
+
+def _without_total(path: str, rows: Rows) -> Rows:
+    """Drop the last row if it opens with a word for a total, which no other row has there."""
+    column = next((own for own in rows.columns if own[-1].as_py().strip()), rows.columns[0])
+    cell = column[-1].as_py()
+    if not _TOTAL.fullmatch(cell.strip()) or pc.sum(pc.equal(column, cell)).as_py() > 1:
+        return rows
+    checks.warn(f"{path}: line {rows.lines[-1]} is a total, and is left out")
+    return Rows([own[:-1] for own in rows.columns], rows.lines[:-1])
+
+
+def _with_empty_rows(path: str, full: Rows, empty_lines: Indices) -> Rows:
+    """Put the rows that have no value back among the full ones, unless they are only layout.
+
+    Those after the last full row are padding. The others are spacers if they are few: at most the
+    square root of the number of full rows, which is how far chance alone would move that number.
+    Any more are rows that have lost their values, and a comparison must see them.
+    """
+    empty_lines = empty_lines[empty_lines < full.lines.max(initial=0)]
+    if not len(empty_lines):
+        return full
+    are_few = len(empty_lines) <= max(_SPACERS_IN_ANY_FILE, math.sqrt(len(full.lines)))
+    # With one column, an empty row looks just like the blank line of a double-spaced file.
+    is_double_spaced = len(full.columns) == 1 and np.array_equal(empty_lines + 1, full.lines)
+    if are_few or is_double_spaced:
+        checks.warn(
+            f"{path}: rows with no value at all are left out ({len(empty_lines):,}, from line "
+            f"{empty_lines[0]} on); if they are rows of missing values, write NA in them"
+        )
+        return full
+    lines = np.concatenate([full.lines, empty_lines])
+    order = lines.argsort(kind="stable")
+    blanks = pa.repeat("", len(empty_lines))
+    columns = [pa.chunked_array([*own.chunks, blanks]).take(order) for own in full.columns]
+    return Rows(columns, lines[order])
 
 
 def _whole_records(text: str, file: TextIO) -> str:
@@ -78,7 +114,7 @@ class _Reader:
         self.width = len(self._header) if has_more_names else found.width
         self._next_line = found.first_line
         self.empty_lines: list[int] = []
-        """The lines that were skipped though they have a cell for each column."""
+        """The lines that have cells, but no value in any. A blank line has no cells."""
 
     def by_arrow(self, text: str) -> Rows | None:
         """Return the rows of a chunk, or None if any of its records needs a closer look."""
@@ -136,7 +172,7 @@ class _Reader:
             cells, length = record.cells, len(record.cells)
             # In a file of one column, "" is a missing cell.
             if record.is_blank() and not (self._length == 1 and cells == [""]):
-                if max(length, 1) == self._length:
+                if length > 1 or self._length == 1:
                     self.empty_lines.append(record.line)
             elif cells != self._header:  # It comes again where files were joined end to end.
                 is_padded = length > width and length in padded_lengths

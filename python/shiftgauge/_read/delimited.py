@@ -10,7 +10,6 @@ from typing import Any, TextIO
 
 import pyarrow.compute as pc
 
-from shiftgauge._base import checks
 from shiftgauge._read import body, layout, records
 from shiftgauge._read.dialect import Dialect
 from shiftgauge._read.layout import Layout
@@ -22,9 +21,9 @@ from shiftgauge._tables.table import Table, require_width
 _HEAD_LINES = 200
 _HEAD_CHARACTERS = 2**21
 _FEWEST_HEAD_LINES = 9
+_IN_EMPTY_ROW = layout.DELIMITERS + ' "\r\n'
 
 _MISREAD_MARK = codecs.BOM_UTF8.decode("latin-1")  # It shows that a file is UTF-8 after all.
-_TOTAL = re.compile(r"(grand )?totals?:?|sum:?", re.IGNORECASE)
 _QUOTED_AND_SPACED = re.compile(r'"[^"]*"( "[^"]*")+\s*[\r\n]"[^"]*" ')  # It is R's default.
 
 
@@ -64,9 +63,6 @@ def of_text(path: str, file: TextIO, dialect: Dialect) -> Table:
     delimiter, found = _delimiter_and_layout(path, head, dialect)
     begun = "".join(head[found.first_line - 1 :])
     columns, lines = body.read(path, begun, file, delimiter, found)
-    if _ends_with_total(columns):
-        checks.warn(f"{path}: line {lines[-1]} is a total, and is left out")
-        columns, lines = [column[:-1] for column in columns], lines[:-1]
 
     names: list[str] = []
     if found.header:
@@ -93,13 +89,14 @@ def of_text(path: str, file: TextIO, dialect: Dialect) -> Table:
 
 
 def _head(file: TextIO, most_lines: int) -> list[str]:
-    """Take the first lines from the file. Very long lines make them fewer."""
-    head, n_characters = [], 0
+    """Take the first lines from the file. Very long lines make them fewer, and empty ones more."""
+    head, n_characters, n_filled = [], 0, 0
     for line in file:
         head.append(line)
         n_characters += len(line)
-        long_enough = n_characters > _HEAD_CHARACTERS and len(head) >= _FEWEST_HEAD_LINES
-        if long_enough or len(head) >= most_lines:
+        n_filled += bool(line.strip(_IN_EMPTY_ROW))
+        long_enough = n_characters > _HEAD_CHARACTERS or len(head) >= most_lines
+        if long_enough and n_filled >= min(_FEWEST_HEAD_LINES, most_lines):
             break
     return head
 
@@ -153,14 +150,3 @@ def _under_header(header: list[str], columns: list[Any]) -> tuple[list[str], lis
             names.append(name or f"(column {position + 1})")
             kept.append(column)
     return names, kept
-
-
-def _ends_with_total(columns: list[Any]) -> bool:
-    """Return whether the last row opens with a word for a total, which no other row has there."""
-    for column in columns:
-        cell = column[-1].as_py()
-        if cell.strip():
-            if not _TOTAL.fullmatch(cell.strip()):
-                return False
-            return pc.sum(pc.equal(column, cell)).as_py() == 1
-    return False

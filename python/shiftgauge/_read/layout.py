@@ -257,7 +257,7 @@ def _without_words(
             Option("header", 0),
             " if the file has no header",
         )
-    return Layout(None, first.line, length, width)
+    return Layout(None, above[-1].last_line + 1 if above else 1, length, width)
 
 
 def _is_scale(numbers: list[str]) -> bool:
