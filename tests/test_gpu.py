@@ -291,7 +291,9 @@ def test_without_triton_a_loss_still_works_and_the_rest_say_why_not(rng, monkeyp
     monkeypatch.setitem(sys.modules, "triton", None)
     assert "gpu" not in sg.info().backends
     assert_allclose(MMDLoss()(*there(x, y)).item(), sg.mmd2(x, y))
-    with pytest.raises(ImportError, match='needs triton: install the "gpu" extra'):
+    with pytest.raises(
+        ImportError, match=r"Triton 3\.7 or later, and none .* move to a CUDA build"
+    ):
         sg.mmd2(*there(x, y))
 
 

@@ -10,6 +10,11 @@ from typing import Any
 _ON_THE_CPU = 'or compute on the CPU with config(device="cpu")'
 _SURELY_FITS = 2**26
 _OLDEST_TRITON = (3, 7)
+_TRITON = f"Triton {'.'.join(map(str, _OLDEST_TRITON))} or later"
+_GET_TRITON = (
+    "PyTorch works only with the Triton that it comes with, so move to a CUDA build of PyTorch "
+    "2.12 or later for Linux"
+)
 
 
 class BrokenTritonError(RuntimeError):
@@ -18,11 +23,12 @@ class BrokenTritonError(RuntimeError):
 
 def obstacle(device: Any = None) -> Exception | None:
     """Return what keeps the back end from this CUDA device, or from the current one."""
-    for package in ("torch", "triton"):
-        if importlib.util.find_spec(package) is None:
-            return ImportError(
-                f'the GPU back end needs {package}: install the "gpu" extra, {_ON_THE_CPU}'
-            )
+    if importlib.util.find_spec("torch") is None:
+        return ImportError(f'the GPU back end needs torch: install the "gpu" extra, {_ON_THE_CPU}')
+    if importlib.util.find_spec("triton") is None:
+        return ImportError(
+            f"the GPU back end needs {_TRITON}, and none is installed; {_GET_TRITON}, {_ON_THE_CPU}"
+        )
     import torch
 
     if not torch.cuda.is_available():
@@ -36,23 +42,27 @@ def obstacle(device: Any = None) -> Exception | None:
             f"{torch.cuda.get_device_name(device)} is not; use another, {_ON_THE_CPU}"
         )
     if lacking := _what_triton_lacks():
-        return BrokenTritonError(f"the GPU back end needs {lacking}; install that, {_ON_THE_CPU}")
+        return BrokenTritonError(f"the GPU back end needs {lacking}, {_ON_THE_CPU}")
     return None
 
 
 def _what_triton_lacks() -> str | None:
+    """Return what is missing and how to get it, or None."""
     import triton
 
     if tuple(map(int, triton.__version__.split(".")[:2])) < _OLDEST_TRITON:
-        return f"Triton {'.'.join(map(str, _OLDEST_TRITON))} or later, not {triton.__version__}"
+        return f"{_TRITON}, not {triton.__version__}; {_GET_TRITON}"
     # Triton builds its launcher with the first of these, against Python's headers.
     if not any(map(shutil.which, filter(None, [os.environ.get("CC"), "gcc", "clang"]))):
-        return "a C compiler for Triton"
+        return "a C compiler for Triton; install one"
     if not triton.knobs.runtime.interpret:
         try:
             triton.runtime.driver.active.get_current_target()
         except Exception as error:  # A failed build raises whatever its compiler's call did.
-            return f"what Triton lacks to build its launcher, often Python's headers ({error})"
+            return (
+                f"what Triton lacks to build its launcher, often Python's headers ({error}); "
+                "install that"
+            )
     return None
 
 
