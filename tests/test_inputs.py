@@ -64,7 +64,8 @@ def test_containers(tmp_path):
 def test_tensors():
     torch = pytest.importorskip("torch")
     x = torch.tensor(X, requires_grad=True)
-    assert sg.mmd2(x, torch.tensor(Y)) == sg.mmd2(X, Y)
+    with pytest.warns(UserWarning, match="MMDLoss"):
+        assert sg.mmd2(x, torch.tensor(Y)) == sg.mmd2(X, Y)
     assert sg.gram(x.bfloat16()).dtype == np.float32
     with pytest.raises(TypeError, match="x is sparse"):
         sg.gram(x.detach().to_sparse())

@@ -1,5 +1,9 @@
 import doctest
 import pickle
+import subprocess
+import sys
+import warnings
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -151,3 +155,83 @@ def test_cdan_keeps_its_random_map_in_checkpoints():
         first(sides[0], torch.randn(6, 3), *sides[2:])
     with pytest.raises(ValueError, match="same rows"):
         first(sides[0][:2], *sides[1:])
+
+
+@pytest.mark.parametrize("overflow", [torch.inf, -torch.inf, torch.nan])
+@pytest.mark.parametrize("name", ["mmd", "joint", "plain", "cdan", "projected"])
+def test_a_grad_scaler_skips_a_step_that_overflowed(name, overflow):
+    layer, scaler = torch.nn.Linear(5, 4), torch.amp.GradScaler("cpu", init_scale=4.0)
+    cdan = CDANLoss(torch.nn.Linear(16, 1), n_components=16 if name == "projected" else None)
+    loss = {
+        "mmd": MMDLoss(),
+        "joint": lambda f, g: JointMMDLoss()([f, f.softmax(1)], [g, g.softmax(1)]),
+        "plain": lambda f, g: _plain.mmd2([{"x": f, "y": g}], [sg.Gaussian()], "unbiased"),
+    }.get(name, lambda f, g: cdan(f, f.softmax(1), g, g.softmax(1)))
+    optimizer = torch.optim.SGD(layer.parameters(), lr=0.1)
+    for extra in (overflow, 0):
+        before, added = layer.weight.clone(), torch.zeros(9, 4)
+        added[3, 1] = extra
+        value = loss((layer(torch.randn(9, 5)) + added).half(), layer(torch.randn(7, 5)).half())
+        optimizer.zero_grad()
+        scaler.scale(value).backward()
+        assert value.dtype == torch.float32
+        assert value.isnan() == layer.weight.grad.isnan().any() == bool(extra)
+        scaler.step(optimizer)
+        scaler.update()
+        assert torch.equal(layer.weight, before) == bool(extra)
+    assert scaler.get_scale() == 2
+
+
+def test_a_plain_number_warns_once_that_it_has_no_gradient():
+    x, y = batch(5, 2), batch(6, 2)
+    expected = sg.mmd2(x.detach(), y.detach())
+    with torch.no_grad():
+        assert sg.mmd2(x, y) == expected
+    with warnings.catch_warnings(record=True) as said:
+        warnings.simplefilter("always")
+        assert [sg.mmd2(x, y) for _ in range(3)] == [expected] * 3
+    assert [("MMDLoss" in str(w.message), w.filename) for w in said] == [(True, __file__)]
+    with pytest.warns(UserWarning, match="JointMMDLoss"):
+        sg.joint_mmd2([x.detach()], [y])
+
+
+def test_a_bandwidth_is_learnt_through_the_rows_and_not_the_kernel():
+    sigma, x, y = torch.nn.Parameter(torch.tensor(2.0).double()), batch(5, 2), batch(6, 2)
+    for kernel in (sg.Gaussian, sg.Energy, lambda s: sg.Laplace(scale=s.repeat(2))):
+        with pytest.raises(TypeError, match="requires a gradient"):
+            kernel(sigma)
+    assert sg.Gaussian(sigma.detach()) == sg.Gaussian(2.0)
+    MMDLoss(kernel=sg.Gaussian(1.0))(x / sigma, y / sigma).backward()
+    low, high = (MMDLoss(kernel=sg.Gaussian(2 + step))(x, y).item() for step in (-1e-5, 1e-5))
+    assert_allclose(sigma.grad, (high - low) / 2e-5, 1e-6)
+
+
+RANK = """
+import sys, torch, shiftgauge as sg
+rank = int(sys.argv[1])
+torch.manual_seed(rank)
+store = torch.distributed.FileStore(sys.argv[2], 2)
+torch.distributed.init_process_group("gloo", store=store, rank=rank, world_size=2)
+loss, sides = sg.torch.CDANLoss(torch.nn.Linear(8, 1), n_components=8), [torch.eye(3)] * 4
+print(loss(*sides).item(), torch.nn.parallel.DistributedDataParallel(loss)(*sides).item())
+torch.distributed.barrier()
+torch.distributed.destroy_process_group()
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="it names Linux's loopback interface")
+def test_every_rank_takes_the_first_ranks_projection(tmp_path, monkeypatch):
+    monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo")
+    commands = [[sys.executable, "-c", RANK, rank, tmp_path / "store"] for rank in "01"]
+    ranks = [subprocess.Popen(command, stdout=subprocess.PIPE) for command in commands]
+    first, second = (rank.communicate()[0].split()[-2:] for rank in ranks)
+    assert second[0] != first[0] == first[1] == second[1]
+
+
+def test_a_released_cdan_keeps_its_projection():
+    """The file holds a loss, its state dict and its value, from version 0.1.0."""
+    loss, state, value = torch.load(Path(__file__).parent / "saved/cdan-1.pt", weights_only=False)
+    fresh, sides = CDANLoss(torch.nn.Linear(8, 1), n_components=8), [torch.eye(3)] * 4
+    fresh.load_state_dict(state)
+    assert [each(*sides).item() for each in (loss, fresh)] == pytest.approx([value] * 2)
+    assert len(list(loss.buffers())) == 1

@@ -46,6 +46,7 @@ def joint_mmd2(
     """
     checks.choice("estimator", estimator, estimators.QUADRATIC)
     named = named_variables(xs, ys)
+    estimators.warn_of_lost_gradient([*xs, *ys], "JointMMDLoss")
     factors = factors_of(
         [_data.as_samples(pair) for pair in named], kernels_for(kernels, len(named)), estimator
     )

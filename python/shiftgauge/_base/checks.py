@@ -73,9 +73,22 @@ def choice(name: str, value: Any, options: Sequence[_Option]) -> _Option:
     return cast("_Option", value)
 
 
-def warn(message: str) -> None:
-    """Warn at the line that called into the package."""
+_warned: set[tuple[str, str, int]] = set()
+
+
+def warn(message: str, *, once: bool = False) -> None:
+    """Warn at the line that called into the package; with `once`, only the first time there."""
     level, frame = 1, sys._getframe()
     while frame.f_back and frame.f_globals.get("__name__", "").startswith("shiftgauge."):
         level, frame = level + 1, frame.f_back
-    warnings.warn(message, stacklevel=level)
+    place = message, frame.f_code.co_filename, frame.f_lineno
+    if place not in _warned:
+        warnings.warn(message, stacklevel=level)
+        if once:
+            _warned.add(place)
+
+
+def records_gradient(value: Any) -> bool:
+    """Return whether this is a tensor whose uses autograd is recording."""
+    is_tensor = hasattr(type(value), "requires_grad") and "torch" in sys.modules
+    return is_tensor and value.requires_grad and sys.modules["torch"].is_grad_enabled()

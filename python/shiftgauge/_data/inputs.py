@@ -18,6 +18,10 @@ from shiftgauge._data.sample import Sample, split_among
 from shiftgauge._data.whole_numbers import LARGEST_EXACT, require_exact_enough
 
 
+class NotFiniteError(ValueError):
+    """A sample holds NaN or infinity."""
+
+
 def as_sample(name: str, data: Data, columns: list[Hashable] | None = None) -> Sample:
     """Return the user's data as a sample, or raise an error that names what is wrong with it."""
     sample = _finite_sample(name, data, columns)
@@ -75,7 +79,7 @@ def refuse_non_finite(sample: Sample, first_row: int = 0) -> NoReturn:
             row, column = divmod(int(bad.argmax()), sample.width)
             what = "NaN" if np.isnan(rows[row, column]) else "infinity"
             place = arrays.cell(sample.name, first_row + start + row, column, sample.columns)
-            raise ValueError(f"{what} in {place}; drop or replace values that are not finite")
+            raise NotFiniteError(f"{what} in {place}; drop or replace values that are not finite")
     raise ValueError(
         f"the values of {sample.name} are too large to add up in float64; rescale them"
     )

@@ -60,12 +60,23 @@ class Kernel(Exported):
         return f"{type(self).__name__}({', '.join(f'{n}={getattr(self, n)!r}' for n in changed)})"
 
 
+def _constant(name: str, value: Any) -> Any:
+    """Return a kernel's parameter, unless it expects a gradient."""
+    if checks.records_gradient(value):
+        raise TypeError(
+            f"{name} is a tensor that requires a gradient, but a kernel's parameters are constants "
+            f"and get none; pass {name}.detach(), or to learn a bandwidth divide the rows by it, "
+            "as in MMDLoss(kernel=Gaussian(1.0))(x / sigma, y / sigma)"
+        )
+    return value
+
+
 def _bandwidths(name: str, value: Any) -> float | tuple[float, ...]:
     """Return one positive number, or a tuple of several."""
     several = isinstance(value, Iterable) and not isinstance(value, (str, bytes))
     if not several or getattr(value, "ndim", 1) == 0:
-        return checks.positive(name, value)
-    numbers = tuple(checks.positive(name, item) for item in value)
+        return checks.positive(name, _constant(name, value))
+    numbers = tuple(checks.positive(name, _constant(name, item)) for item in value)
     if not numbers:
         raise ValueError(f"{name} is empty; give at least one positive number")
     return numbers
@@ -195,7 +206,7 @@ class RationalQuadratic(RadialKernel):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        self._set("alpha", checks.positive("alpha", self.alpha))
+        self._set("alpha", checks.positive("alpha", _constant("alpha", self.alpha)))
         if not 1e-12 <= self.alpha <= 1e12:
             raise ValueError(f"alpha must lie between 1e-12 and 1e12, not {self.alpha}")
 
@@ -213,7 +224,7 @@ class Energy(Kernel):
     exponent: float = 1.0
 
     def __post_init__(self) -> None:
-        self._set("exponent", checks.positive("exponent", self.exponent))
+        self._set("exponent", checks.positive("exponent", _constant("exponent", self.exponent)))
         if self.exponent > 2:
             raise ValueError(f"exponent must be at most 2, not {self.exponent}")
 
@@ -244,13 +255,13 @@ class Polynomial(Kernel):
         self._set("degree", checks.whole("degree", self.degree, 1))
         if self.degree > 1000:
             raise ValueError(f"degree must be at most 1000, not {self.degree}")
-        self._set("coef0", checks.real("coef0", self.coef0))
+        self._set("coef0", checks.real("coef0", _constant("coef0", self.coef0)))
         if self.coef0 < 0:
             raise ValueError(
                 f"coef0 must be at least 0 for a positive definite kernel, not {self.coef0}"
             )
         if self.gamma is not None:
-            self._set("gamma", checks.positive("gamma", self.gamma))
+            self._set("gamma", checks.positive("gamma", _constant("gamma", self.gamma)))
 
     def _fitted(self, samples: Sequence[Sample], rows: Indices | None = None) -> Polynomial:
         return self if self.gamma else dataclasses.replace(self, gamma=1 / samples[0].width)

@@ -87,6 +87,7 @@ def mmd2(
         if found:
             return from_sums(*found, len(x), len(y), estimator)
 
+    warn_of_lost_gradient([x, y])
     samples = source, target = _data.as_samples({"x": x, "y": y})
     require_rows(samples, estimator)
     if weighted:
@@ -109,6 +110,15 @@ def mmd2(
         rows = units_of(source.size, target.size)
         return float(blocks.block_terms([formula], samples, rows, block_size, rng)[0].mean())
     return float(blocks.linear_terms(formula, source, target, rng).mean())
+
+
+def warn_of_lost_gradient(given: Iterable[Data], loss: str = "MMDLoss") -> None:
+    if any(map(checks.records_gradient, given)):
+        checks.warn(
+            "this MMD is a plain number, so no gradient flows through it; to train on it use "
+            f"shiftgauge.torch.{loss}, and to only measure it pass detached tensors",
+            once=True,
+        )
 
 
 def require_rows(samples: Iterable[Sample], estimator: str) -> None:
@@ -247,6 +257,7 @@ def pairwise_mmd2(
     """
     checks.choice("estimator", estimator, QUADRATIC)
     named = named_samples("samples", samples)
+    warn_of_lost_gradient(named.values())
     handles = _data.as_samples({f"samples[{key!r}]": data for key, data in named.items()})
     require_rows(handles, estimator)
     formula = without_origin(formula_for(kernel, handles))

@@ -28,7 +28,8 @@ class CDANLoss(torch.nn.Module, Exported):
     discriminator : torch.nn.Module
         From the output of `MultilinearMap` to one logit a row, high for the source.
     n_components, random_state
-        As in `MultilinearMap`. The state dict holds the seed of the random matrices.
+        As in `MultilinearMap`. The seed of the random matrices is in the state dict, and in a
+        buffer, so `DistributedDataParallel` gives every rank the same ones.
     entropy_weights : bool
         Weigh a row by 1 + exp(-entropy) of its probabilities, so that sure rows count more.
     reversal : float
@@ -61,16 +62,28 @@ class CDANLoss(torch.nn.Module, Exported):
         self.reversal = checks.real("reversal", reversal)
         if random_state is None:  # so that torch.manual_seed covers it
             random_state = int(torch.randint(2**62, (), device="cpu"))
-        if not isinstance(random_state, (int, np.integer)):
+        if not (isinstance(random_state, (int, np.integer)) and 0 <= random_state < 2**63):
             random_state = np.random.default_rng(random_state).integers(2**62)
-        self._seed = int(random_state)
+        self._keep(int(random_state))
+
+    def _keep(self, seed: int) -> None:
+        """Put the seed in a buffer beside the parameters. The state dict has it as extra state."""
+        device = next((p.device for p in self.parameters() if not p.is_meta), "cpu")
+        self._seed: Tensor
+        self.register_buffer("_seed", torch.tensor(seed, device=device), persistent=False)
         self._drawn: dict[Any, list[Tensor]] = {}
 
     def get_extra_state(self) -> Tensor:
-        return torch.tensor(self._seed, device="cpu")
+        return torch.tensor(0 if self._seed.is_meta else int(self._seed), device="cpu")
 
     def set_extra_state(self, state: Tensor) -> None:
-        self._seed, self._drawn = int(state), {}
+        self._keep(int(state))
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        seed = state.pop("_seed", None)  # Version 0.1.0 stored it as a plain attribute.
+        super().__setstate__(state)  # type: ignore[no-untyped-call]
+        if seed is not None:
+            self._keep(seed)
 
     def forward(
         self,
@@ -114,20 +127,22 @@ class CDANLoss(torch.nn.Module, Exported):
         """Return what `MultilinearMap` gives for these features and probabilities."""
         if self.n_components is None:
             return (f[:, :, None] * g[:, None, :]).flatten(1)
-        key = f.shape[1], g.shape[1], self.n_components, f.dtype, f.device
+        of_f, of_g = self._matrices(f, g, self.n_components)
+        return (f @ of_f) * (g @ of_g) / math.sqrt(self.n_components)
+
+    @torch.compiler.disable  # type: ignore[untyped-decorator]
+    def _matrices(self, f: Tensor, g: Tensor, count: int) -> list[Tensor]:
+        """Return the random matrices. The seed is read each time, since a sync may replace it."""
+        seed, widths = int(self.get_extra_state()), (f.shape[1], g.shape[1])
+        key = seed, widths, count, f.dtype, f.device
         if key not in self._drawn:
-            rng = np.random.default_rng(self._seed)
+            rng = np.random.default_rng(seed)
+            drawn = [rng.standard_normal((width, count)) for width in widths]
             with torch.inference_mode(False):  # or a first call in evaluation would spoil training
                 self._drawn[key] = [
-                    torch.as_tensor(
-                        rng.standard_normal((width, self.n_components)),
-                        dtype=f.dtype,
-                        device=f.device,
-                    )
-                    for width in (f.shape[1], g.shape[1])
+                    torch.as_tensor(a, dtype=f.dtype, device=f.device) for a in drawn
                 ]
-        of_f, of_g = self._drawn[key]
-        return (f @ of_f) * (g @ of_g) / math.sqrt(self.n_components)
+        return self._drawn[key]
 
 
 def _check(sides: tuple[tuple[Tensor, Tensor], ...]) -> None:
@@ -143,7 +158,8 @@ def _check(sides: tuple[tuple[Tensor, Tensor], ...]) -> None:
                 f"not {tuple(f.shape)} and {tuple(g.shape)}"
             )
         # Reading the values of a GPU tensor would make every step wait for the device.
-        if g.is_cpu and not ((g >= 0).all() and ((g.sum(dim=1) - 1).abs() < 0.05).all()):
+        checkable = g.is_cpu and g.isfinite().all()  # An overflow is left to give a NaN loss.
+        if checkable and ((g < 0).any() or ((g.sum(dim=1) - 1).abs() >= 0.05).any()):
             raise ValueError(
                 f"the rows of {name}_probabilities must be non-negative and sum to 1; "
                 "pass logits.softmax(dim=1), after the features"

@@ -15,6 +15,7 @@ from shiftgauge._adaptation import joint
 from shiftgauge._backends.gpu.device import BrokenTritonError, obstacle
 from shiftgauge._base import checks, settings
 from shiftgauge._base.public import Exported
+from shiftgauge._data.inputs import NotFiniteError
 from shiftgauge._engine import Factor
 from shiftgauge._kernels import Kernel
 from shiftgauge._mmd import estimators
@@ -25,9 +26,10 @@ class MMDLoss(torch.nn.Module, Exported):
     """`mmd2` between two batches, with a gradient, in memory proportional to the rows.
 
     The batches may differ in size and dtype. Half precision is computed in float32, under autocast
-    too. A bandwidth that is fitted to the batches counts as a constant. There is no second
-    derivative. CUDA tensors go to the GPU back end. Without a working ``gpu`` extra, and on
-    other devices, tensors go through plain PyTorch operations, which store the kernel matrix.
+    too. A value that is not finite gives a NaN loss and gradient, so a `GradScaler` skips the step.
+    A bandwidth that is fitted to the batches counts as a constant. There is no second derivative.
+    CUDA tensors go to the GPU back end. Without a working Triton, and on other devices, tensors go
+    through plain PyTorch operations, which store the kernel matrix.
 
     Parameters
     ----------
@@ -95,7 +97,11 @@ def _loss(
             tensors.append(tensor)
     if not all(tensor.is_cpu for tensor in tensors) and not _served(tensors):
         return _plain.mmd2(variables, kernels, estimator)
-    factors = joint.factors_of([_data.as_samples(pair) for pair in variables], kernels, estimator)
+    try:
+        samples = [_data.as_samples(pair) for pair in variables]
+    except NotFiniteError:
+        return _plain.nan_unless_finite(tensors)
+    factors = joint.factors_of(samples, kernels, estimator)
     loss: Tensor = _OnEngine.apply(factors, estimator, *tensors)  # type: ignore[no-untyped-call]
     return loss
 
@@ -123,8 +129,7 @@ class _OnEngine(torch.autograd.Function):
         ctx.save_for_backward(
             *tensors
         )  # The factors view them, so changes in place must be caught.
-        double = any(tensor.dtype == torch.float64 for tensor in tensors)
-        dtype, device = torch.float64 if double else torch.float32, tensors[0].device
+        dtype, device = _plain.loss_dtype(tensors), tensors[0].device
         ctx.on_device = None
         if device.type == "cuda":
             ctx.on_device = _engine.loss_on_device(factors, joint.pair_weights(factors, estimator))
@@ -138,7 +143,7 @@ class _OnEngine(torch.autograd.Function):
     def backward(ctx: Any, outer: Tensor) -> tuple[Tensor | None, ...]:
         if torch.is_grad_enabled():
             raise RuntimeError("the MMD losses have no second derivative; drop create_graph=True")
-        tensors, scale = ctx.saved_tensors, outer if ctx.on_device else outer.item()
+        tensors = ctx.saved_tensors
         if ctx.on_device:
             m = len(tensors[0])
             pairs = [(pooled[:m], pooled[m:]) for pooled in ctx.on_device.gradients()]
@@ -147,11 +152,13 @@ class _OnEngine(torch.autograd.Function):
                 pairs = joint.gradients(ctx.factors, ctx.estimator)
         found, wanted = itertools.chain(*pairs), ctx.needs_input_grad[2:]
         gradients = (
-            _like(tensor, gradient * scale) if needed else None
+            _like(tensor, torch.as_tensor(gradient, device=tensor.device) * outer)
+            if needed
+            else None
             for tensor, gradient, needed in zip(tensors, found, wanted, strict=True)
         )
         return None, None, *gradients
 
 
-def _like(tensor: Tensor, values: Any) -> Tensor:
-    return torch.as_tensor(values, dtype=tensor.dtype, device=tensor.device).view(tensor.shape)
+def _like(tensor: Tensor, values: Tensor) -> Tensor:
+    return values.to(tensor.dtype).view(tensor.shape)

@@ -24,13 +24,25 @@ def without_autocast(device: torch.device) -> Any:
     return torch.autocast(device.type, enabled=False) if available else contextlib.nullcontext()
 
 
+def loss_dtype(tensors: Sequence[Tensor]) -> torch.dtype:
+    return torch.float64 if any(t.dtype == torch.float64 for t in tensors) else torch.float32
+
+
+def nan_unless_finite(tensors: Sequence[Tensor]) -> Tensor:
+    """Return 0 if every value is finite, and otherwise NaN with a gradient of NaN everywhere."""
+    device, dtype = tensors[0].device, loss_dtype(tensors)
+    finite = torch.stack([tensor.isfinite().all().to(device) for tensor in tensors]).all()
+    factor = torch.where(finite, 0.0, math.nan)
+    return torch.stack([(t.to(device, dtype) * factor).sum() for t in tensors]).sum()
+
+
 def mmd2(
     variables: Sequence[Mapping[str, Tensor]], kernels: Sequence[Kernel], estimator: str
 ) -> Tensor:
     tensors = [tensor for pair in variables for tensor in pair.values()]
     if len(devices := {str(tensor.device) for tensor in tensors}) > 1:
         raise ValueError(f"the tensors must be on one device, not on {sorted(devices)}")
-    dtype = torch.float64 if any(t.dtype == torch.float64 for t in tensors) else torch.float32
+    dtype = loss_dtype(tensors)
     m, n = (len(tensor) for tensor in tensors[:2])
     left_out = 1 if estimator == "unbiased" else 0  # The pairs of each row with itself.
     if min(m, n) <= left_out:
@@ -46,7 +58,7 @@ def mmd2(
         if left_out:
             k = k - torch.diag(k.diagonal())
         within = k[:m, :m].sum() / (m * (m - left_out)) + k[m:, m:].sum() / (n * (n - left_out))
-        return within - 2 * k[:m, m:].mean()
+        return within - 2 * k[:m, m:].mean() + nan_unless_finite(tensors)
 
 
 def _pooled(pair: Mapping[str, Tensor], m: int, n: int) -> Tensor:
