@@ -29,7 +29,7 @@ def saved_reference(given: argparse.Namespace) -> State | None:
     """Return the reference that file A holds, or None if A is some other kind of file."""
     if not is_reference(given.a):
         return None
-    for name in (*Options._fields, "split_by", "prediction", "label", "metric"):
+    for name in (*Options._fields, "split_by", "prediction", "label", "metric", "threshold"):
         if getattr(given, name, None) is not None:
             raise ValueError(
                 f"--{name.replace('_', '-')} cannot be used with {given.a}, since a saved "

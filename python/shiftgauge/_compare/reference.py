@@ -55,7 +55,7 @@ class Reference(metaclass=Public):
         As in `compare`.
     kernel : Kernel, optional
         For the sizes, on the encoded rows. By default `Gaussian` at their median distance.
-    prediction, label, metric : optional
+    prediction, label, metric, threshold : optional
         As in `estimate_performance`, whose result each report then has as ``performance``. The
         metric is ``"accuracy"`` by default. The label is not compared, so a batch may lack it.
 
@@ -84,11 +84,12 @@ class Reference(metaclass=Public):
         prediction: Hashable | Mapping[Any, Hashable] | None = None,
         label: Hashable | None = None,
         metric: str | None = None,
+        threshold: float = 0.5,
     ) -> None:
         chosen = selection.options(
             columns, ignore, categorical, group_by, run_length, embeddings, exact_labels, given
         )
-        task = model.asked(prediction, label, metric)
+        task = model.asked(prediction, label, metric, threshold)
         self._state = frozen(as_table("x", x), chosen, kernel, task)
 
     @property
