@@ -13,7 +13,7 @@ import numpy as np
 import shiftgauge
 from shiftgauge import _kernels
 from shiftgauge._base import files
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Data, Seed
 from shiftgauge._compare import (
     calibration,
@@ -44,7 +44,7 @@ from shiftgauge._tables.selection import Options, Selection
 from shiftgauge._tables.table import Table
 
 
-class Reference(metaclass=Public):
+class Reference(Exported):
     """A source table with its encoding and bandwidth frozen, so that sizes compare across batches.
 
     The p-values of its reports equal those of `compare`. It holds a copy of the compared columns.
