@@ -96,11 +96,11 @@ class Report(Result):
         alpha: float = 0.05,
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
-        rows: bool = True,
+        rows: bool = False,
     ) -> None:
         """Write one page that opens offline, with the verdict of `shifted`.
 
-        With ``rows=False`` the page leaves out the telling rows.
+        The page shows the telling rows, with any text beside an embedding, only if ``rows=True``.
         """
         from shiftgauge._report import page  # Only a page needs Jinja, which is slow to import.
 
@@ -116,7 +116,7 @@ class Report(Result):
     def _repr_html_(self) -> str:
         from shiftgauge._report import page
 
-        return page.render([self._section(Thresholds())], whole=False)
+        return page.render([self._without_rows()._section(Thresholds())], whole=False)
 
     def _without_rows(self) -> Report:
         return dataclasses.replace(self, source_rows=(), target_rows=())
