@@ -76,7 +76,8 @@ SAVED_AS = {
     "one unit among dashes": f"{HEADER}\n,,-,$,-,,,\n{BODY}",
     "dashes for units": f"{HEADER}\n,,-,-,-,,,\n{BODY}",
     "total": csv() + "Total,,,123456.5,,,,\n",
-    "blank rows": csv().replace("\n", "\n\n,,,,,,,\n  \n,,\n"),
+    "blank rows": csv().replace("\n", "\n\n  \n").replace("\n\n", "\n,,,,,,,\n,,\n", 1)
+    + ",,,,,,,\n" * 500,
     "trailing separators": csv().replace("\n", ",\n"),
     "trailing separators on data": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "header spelling": HEADER.upper().replace("_", " ").replace(",", " , ") + "\n" + BODY,
@@ -110,7 +111,7 @@ SAVED_AS = {
 def test_a_file_as_people_save_it(form, run):
     Path("saved.csv").write_bytes(SAVED_AS[form].encode())
     clean = sg.compare(X, Y).to_dict()
-    (found,) = run("compare a.csv saved.csv --json")
+    (found,) = run("compare a.csv saved.csv --json --rows")
     if form.startswith("missing as"):  # The first file has empty cells there.
         respelled = [each for each in found["findings"] if each["kind"] == "respelled"]
         assert respelled
@@ -196,7 +197,7 @@ def test_a_flag_settles_it(saved, message, flags, run):
 def test_ambiguous_files(text, flags, values, run):
     Path("s.csv").write_text(text)
     assert flags.split()[0] in run("compare s.csv s.csv", 2)
-    rows = run(f"compare s.csv s.csv --json {flags}")[0]["source_rows"]
+    rows = run(f"compare s.csv s.csv --json --rows {flags}")[0]["source_rows"]
     assert {min(row["cells"].items())[1] for row in rows} == values
 
 
@@ -267,11 +268,27 @@ def test_exit_status(run):
         run(f"compare a.csv b.csv --fail-on-shift {flags}")
 
 
+@pytest.mark.parametrize(
+    ("flags", "status"), [("", 0), ("--fail-on added", 0), ("--fail-on-shift", 1)]
+)
+def test_the_word_fail_is_printed_only_for_what_fails_the_run(flags, status, run):
+    assert ("FAIL" in run(f"compare a.csv b.csv {flags}", status)) == bool(status)
+
+
+def test_rows_are_shown_only_when_asked(run):
+    for flag in ("", "--no-rows", "--rows"):
+        (found,) = run(f"compare a.csv b.csv --json --html r.html {flag}")
+        assert bool(found["target_rows"]) == (flag == "--rows")
+        assert ("telling rows" in Path("r.html").read_text()) == (flag == "--rows")
+
+
 def test_fail_on_and_the_json_verdict(run):
     Y.drop(columns="plan").to_csv("c.csv", index=False)
     run("compare a.csv c.csv --fail-on type,added")
-    run("compare a.csv c.csv --ignore age,income --fail-on-shift")
-    run("compare a.csv c.csv --ignore age,income --fail-on-shift --fail-on absent", 1)
+    run("compare a.csv c.csv --ignore age,income,plan --fail-on-shift")
+    assert "--ignore" in run("compare a.csv c.csv --ignore age,income --fail-on-shift", 1)
+    run("compare c.csv a.csv --ignore age,income --fail-on-shift")
+    run("compare c.csv a.csv --ignore age,income --fail-on-shift --fail-on added", 1)
     (found,) = run("compare a.csv c.csv --fail-on column --alpha 0.01 --no-rows --json", 1, ())
     assert (found["batch"], found["verdict"], found["target_rows"]) == ("c.csv", "Shift found", [])
     assert (found["thresholds"]["alpha"], found["thresholds"]["fail_on"]) == (0.01, ["column"])
@@ -287,7 +304,7 @@ def test_errors_are_json_too(run, capsys):
 
 
 def test_split_by(run):
-    (two,) = run("compare a.csv --split-by active --json --seed 3")
+    (two,) = run("compare a.csv --split-by active --json --rows --seed 3")
     expected = sg.compare(*(X[X.active == v].drop(columns="active") for v in (False, True)), rng=3)
     assert (two["source"], two["target"], two["pvalue"]) == ("false", "true", expected.pvalue)
     assert all(X.active[row["position"]] for row in two["target_rows"])
@@ -298,7 +315,7 @@ def test_split_by(run):
 def test_a_saved_reference(run):
     assert "150 rows, 4 columns" in run("reference a.csv --out r --ignore balance")
     expected = sg.Reference(X, ignore="balance").compare(Y).to_dict()
-    assert run("compare r b.csv --json") == [{"shift": True} | expected]
+    assert run("compare r b.csv --json --rows") == [{"shift": True} | expected]
     run("reference r --out r --calibrate b.csv a.csv")
     assert run("compare r b.csv --fail-on-shift").startswith("An ordinary difference")
     assert "fixed" in run("compare r b.csv --ignore age", 2)

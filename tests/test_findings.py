@@ -82,12 +82,14 @@ def test_few_ordinary_batches_raise_the_level(rng):
     assert "the level is 0.25" in " ".join(str(reference.compare(orders(rng, 100, 3))).split())
 
 
-def test_a_column_on_one_side_of_plain_tables_fails_only_if_asked(rng):
+def test_a_column_that_is_gone_fails_and_one_that_is_added_does_not(rng):
     x = orders(rng, 100)
-    report = sg.compare(x, x.drop(columns="tax").assign(tip=1.5))
+    y = x.drop(columns="tax").assign(tip=1.5)
+    report = sg.compare(x, y)
     assert [finding.kind for finding in report.findings] == ["absent", "added"]
-    assert not report.shifted()
-    assert report.shifted(fail_on=["absent"])
+    assert failing(report) == [("absent", "tax")]
+    assert "ignore=" in report.findings[0].text
+    assert not sg.compare(x, y, ignore="tax").shifted()
     with pytest.raises(ValueError, match="'new-value'"):
         report.shifted(fail_on=["new_value"])
 
@@ -237,8 +239,10 @@ def test_the_frame_the_notebook_and_a_page_without_rows(rng, tmp_path):
     first = report.to_frame().to_pylist()[0]
     assert (first["column"], first["fails"], first["findings"]) == ("tax", True, ["missing"])
     assert "<body" not in report._repr_html_()
-    assert "telling rows" in report._repr_html_()
-    report.to_html(tmp_path / "r.html", rows=False)
+    assert "telling rows" not in report._repr_html_()
+    report.to_html(tmp_path / "r.html", rows=True)
+    assert "telling rows" in (tmp_path / "r.html").read_text()
+    report.to_html(tmp_path / "r.html")
     page = (tmp_path / "r.html").read_text()
     assert "tax is missing in 20%" in page
     assert "telling rows" not in page
@@ -290,3 +294,4 @@ def test_an_embedding_is_one_column_with_its_text_beside_it(rng):
     assert failing(report)[0] == ("column", "vector")
     assert report.target_rows[0].cells["note"].startswith("call")
     assert "vector has shifted" in report._repr_html_()
+    assert "about the bill" not in report._repr_html_()

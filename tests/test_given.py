@@ -110,14 +110,20 @@ def test_a_batch_whose_context_is_broken_fails(tables):
         reference.calibrate([y.assign(region="moon")])
 
 
+def test_a_target_whose_strata_are_all_new_fails(tables):
+    x, y = tables
+    for given, values in (("region", "moon"), ("temperature", y["temperature"] + 50)):
+        report = sg.compare(x, y.assign(**{given: values}), given=given)
+        assert failing(report) == {("new-value", given)}
+        assert str(report).startswith("Fault found")
+
+
 def test_a_context_that_cannot_be_used_is_refused(tables):
     x, y = tables
     dated = x.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(x.index, "h"))
     for first, second, given, message in [
         (x, y, "regoin", "did you mean 'region'"),
         (x, y.drop(columns="region"), "region", "only in the source"),
-        (x, y.assign(region="moon"), "region", "too few rows with the same region"),
-        (x, y.assign(temperature=y["temperature"] + 50), "temperature", "too few rows"),
         (x[["region"]], y, "region", "no column to compare"),
         (dated[:300], dated[300:], "day", "day"),
     ]:

@@ -10,7 +10,7 @@ import numpy as np
 
 from shiftgauge._base import checks
 from shiftgauge._cli import model, tables
-from shiftgauge._compare import comparison, drop, reference, verdict
+from shiftgauge._compare import comparison, reference, verdict
 from shiftgauge._compare.report import Report
 from shiftgauge._report import json_lines, text
 from shiftgauge._report.records import Section, Thresholds
@@ -44,24 +44,25 @@ def run(given: argparse.Namespace) -> int:
         else:
             if sections:
                 print()
-            print(text.summary(section))
+            print(text.summary(outcome.report._section(limits)))  # It gives only rows' positions.
         sections.append(section)
     if given.html:
         from shiftgauge._report import page  # Only a page needs Jinja, which is slow to import.
 
         page.write(given.html, sections)
-    shifted = any(section.verdict.shifted for section in sections)
-    if any(drop.fails(section.verdict.findings) for section in sections):
-        return 1
-    return 1 if shifted and (given.fail_on_shift or given.fail_on) else 0
+    return int(limits.gates and any(section.verdict.shifted for section in sections))
 
 
 def thresholds(given: argparse.Namespace) -> Thresholds:
-    """Return what the flags say of the verdict. --fail-on-shift adds the defaults to --fail-on."""
+    """Return what the flags say of the verdict. Each one adds to what fails the run.
+
+    --max-drop adds the faults too, since a model's metric means nothing on a broken batch.
+    """
     verdict.require_reachable(given.alpha)
     kinds = tuple(kind for listed in given.fail_on or () for kind in listed)
-    defaults = given.fail_on_shift or not kinds
-    return Thresholds(given.alpha, given.min_shift, kinds, defaults, given.max_drop)
+    gates = bool(given.fail_on_shift or kinds or given.max_drop is not None)
+    defaults = given.fail_on_shift or not gates
+    return Thresholds(given.alpha, given.min_shift, kinds, defaults, given.max_drop, gates)
 
 
 def _outcomes(given: argparse.Namespace) -> Iterator[_Outcome]:

@@ -13,7 +13,7 @@ import numpy as np
 from scipy.special import bdtrc
 
 from shiftgauge._base.types import Flags, Indices
-from shiftgauge._compare import describe
+from shiftgauge._compare import describe, findings
 from shiftgauge._inference import strata
 from shiftgauge._inference.strata import Context, Matched
 from shiftgauge._mmd.units import Units
@@ -71,7 +71,7 @@ def narrowed(
 ) -> Narrowed:
     """Return the rows that match in the given columns. The same tables always give the same rows.
 
-    Tables that cannot be matched are an error. For a reference's batch they are a failing finding.
+    Tables that cannot be matched get a failing finding, and no column to test.
     """
     given = target.options.given
     if not given:
@@ -91,11 +91,7 @@ def narrowed(
     fewest = min(_FEWEST_ROWS, source.size // 2, target.size // 2)
     if not matched or min(matched.units.counts) < 2 or len(matched.y_rows) < fewest:
         text = f"{source.label} and {target.label} have too few rows with the same {words}"
-        if not of_reference:
-            raise ValueError(text)
-        fact = Finding(
-            kind="new-value", column=contexts[0].name, text=text, pvalue=None, fails=True
-        )
+        fact = findings.fact("new-value", contexts[0].name, text, fails=True)
         return unmatched._replace(facts=[fact, *facts])
 
     x = source.take(source.label, matched.x_rows)
@@ -144,8 +140,7 @@ def _emptied(pair: Pair) -> Finding | None:
         return None
     if bdtrc(after - 1, before + after, n / (m + n)) > _MISSING_LEVEL:
         return None
-    text = describe.more_missing(pair)
-    return Finding(kind="missing", column=pair.name, text=text, pvalue=None, fails=True)
+    return findings.fact("missing", pair.name, describe.more_missing(pair), fails=True)
 
 
 def _beyond_source(pair: Pair) -> Finding | None:
@@ -170,10 +165,7 @@ def _beyond_source(pair: Pair) -> Finding | None:
         f"{amount} {describe.subject(pair.name)} of {_named(pair, is_new)}"
     )
     fails = bool(share > 0.5)
-    kind = "new-value" if fails else "unchecked"
-    return Finding(
-        kind=kind, column=pair.name, text=text, pvalue=None, fails=fails, _by_default=fails
-    )
+    return findings.fact("new-value" if fails else "unchecked", pair.name, text, fails=fails)
 
 
 def _only_in_source(pair: Pair) -> str | None:

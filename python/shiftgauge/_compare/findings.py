@@ -109,21 +109,35 @@ def _is_echo(each: Judged, of_column: Mapping[Hashable, Sequence[Judged]]) -> bo
 
 
 def of_remarks(remarks: Sequence[Remark], required: Collection[Hashable]) -> list[Finding]:
-    """Return a finding for each remark. It fails if a type broke, or a required column is gone."""
+    """Return a finding for each remark. It fails if a type broke, or a column is gone.
+
+    `required` are the columns that a reference compares, and for which this batch has no pair.
+    """
     findings = []
     for kind, column, text in remarks:
-        is_gone = kind == "absent" and column in required
-        if is_gone:
-            text = f"{describe.subject(column)} is absent, though the reference has it"
+        if kind == "absent":
+            text = (
+                f"{describe.subject(column)} is absent, though the source has it; if that is "
+                "meant, name it in ignore= or --ignore"
+            )
         if kind == "unchecked" and column in required:  # The reference's own could be compared.
             kind = "type"
-        fails = is_gone or kind == "type"
-        findings.append(
-            Finding(
-                kind=kind, column=column, text=text, pvalue=None, fails=fails, _by_default=fails
-            )
-        )
+        fails = kind in ("absent", "type")
+        findings.append(fact(kind, column, text, fails=fails))
     return findings
+
+
+def fact(kind: str, column: Hashable, text: str, *, fails: bool) -> Finding:
+    """Return a finding that has no p-value. One that fails is a fault."""
+    return Finding(
+        kind=kind,
+        column=column,
+        text=text,
+        pvalue=None,
+        fails=fails,
+        _by_default=fails,
+        _is_fault=fails,
+    )
 
 
 def merged(facts: Sequence[Finding], statistical: Sequence[Finding]) -> tuple[Finding, ...]:

@@ -60,7 +60,9 @@ def _is_unusual(finding: Finding, limits: Thresholds) -> bool:
 
 
 def _is_wanted(finding: Finding, limits: Thresholds) -> bool:
-    return finding.kind in limits.fail_on or (limits.defaults and finding._by_default)
+    if finding.kind in limits.fail_on or (limits.defaults and finding._by_default):
+        return True
+    return finding._is_fault and limits.max_drop is not None
 
 
 def decide(
@@ -104,7 +106,8 @@ def decide(
         grounds.append(f"That is under the limit of {limits.min_shift:g}.")
     else:
         headline = "A difference of another kind"
-        grounds.append(f"Only these kinds fail: {', '.join(limits.fail_on) or 'none'}.")
+        kinds = [*limits.fail_on, *(() if limits.max_drop is None else ("drop", "gross faults"))]
+        grounds.append(f"Only these kinds fail: {', '.join(kinds) or 'none'}.")
     return Verdict(
         shifted=bool(failing),
         significant=significant,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from shiftgauge._compare import findings
 from shiftgauge._report.records import Finding
 
 _FACTOR = 2  # A fault is under half the fewest rows, or over twice the most.
@@ -21,7 +22,7 @@ def finding(n_rows: int, ordinary: Sequence[int]) -> Finding | None:
     usual = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     amount = {0: "are no rows", 1: "is 1 row"}.get(n_rows, f"are {n_rows:,} rows")
     text = f"there {amount}, where ordinary batches have {usual}"
-    return Finding(kind="volume", column=None, text=text, pvalue=None, fails=True, _is_fault=True)
+    return findings.fact("volume", None, text, fails=True)
 
 
 def precedents(ordinary: Sequence[int]) -> list[int]:

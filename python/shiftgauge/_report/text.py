@@ -45,8 +45,9 @@ def _named(side: Side) -> str:
 def _findings(verdict: Verdict) -> str:
     """Return a line for each finding but the ordinary ones, and guesses that do not fail."""
     shown = [each for each in verdict.leading() if each.fails or each.kind != "unchecked"]
+    failed = "FAIL" if verdict.thresholds.gates else "warn"
     lines = [
-        f"{'FAIL' if finding.fails else 'note'}  {finding.kind:<10}  {finding}"
+        f"{failed if finding.fails else 'note'}  {finding.kind:<10}  {finding}"
         for finding in shown[:_MOST_FINDINGS]
     ]
     if len(shown) > _MOST_FINDINGS:
