@@ -168,7 +168,7 @@ def test_the_linear_kernel_far_from_the_origin(dtype, rng):
 
 def test_ignoring_groups_raises_false_alarms(rng):
     x, y, _ = null_case("groups", rng)
-    assert sg.mmd_test(x, y, rng=0).pvalue < 0.01
+    assert sg.mmd_test(x, y, run_length=None, rng=0).pvalue < 0.01
 
 
 def test_the_default_finds_a_shift_that_the_median_bandwidth_misses(rng):

@@ -146,7 +146,7 @@ def _units_of_rows(whole: Units, x_rows: Indices, y_rows: Indices) -> Units:
     if whole.of_row is None:
         return units_of(m, n)
     if whole.kind == "runs":
-        return units_of(m, n, run_length=int(np.count_nonzero(whole.of_row == 0)))
+        return units_of(m, n, run_length=whole.run_length)._replace(spans=whole.spans)
     return units_of(m, n, whole.of_row[x_rows], whole.of_row[y_rows])
 
 

@@ -15,12 +15,13 @@ from shiftgauge._base.result import Result
 from shiftgauge._base.types import Data, Doubles, Seed
 from shiftgauge._data import Sample
 from shiftgauge._engine import Formula, Segments
-from shiftgauge._inference import adaptive, permutation, sketched, strata
+from shiftgauge._inference import adaptive, permutation, serial, sketched, strata
 from shiftgauge._inference.permutation import Splits
+from shiftgauge._inference.serial import RunLength
 from shiftgauge._kernels import Gaussian, Kernel, bandwidth
 from shiftgauge._mmd.blocks import block_terms
 from shiftgauge._mmd.sketch import estimate, scope
-from shiftgauge._mmd.units import Units, pair_sums, units_of
+from shiftgauge._mmd.units import Units, pair_sums
 
 
 @dataclass(frozen=True, repr=False, kw_only=True, eq=False)
@@ -41,6 +42,8 @@ class MMDTest(Result):
     """The kernel under which the shift stands out most."""
     null_distribution: Doubles | None
     """The statistic of each resample. It is None for the block method."""
+    run_length: int | None = None
+    """How many consecutive rows stayed together, or None if rows or groups were resampled."""
 
 
 def mmd_test(
@@ -52,7 +55,7 @@ def mmd_test(
     n_resamples: int = 999,
     x_groups: Data | None = None,
     y_groups: Data | None = None,
-    run_length: int | None = None,
+    run_length: RunLength = "auto",
     x_strata: Data | None = None,
     y_strata: Data | None = None,
     block_size: int | None = None,
@@ -109,7 +112,8 @@ def mmd_test(
         raise ValueError('block_size is for method="block"')
     n_resamples = checks.whole("n_resamples", n_resamples, 1)
     samples = _data.as_samples({"x": x, "y": y})
-    units = units_of(samples[0].size, samples[1].size, x_groups, y_groups, run_length)
+    sides = serial.of_sample(samples[0]), serial.of_sample(samples[1])
+    units = serial.units_between(*sides, x_groups, y_groups, run_length)
     units.require(2, "the test")
     rng = _engine.generator(rng)
     matched = None
@@ -136,7 +140,7 @@ def mmd_test(
             outcome = _by_sketch(formulas, samples, units, splits, work, rng, default=default)
         else:
             outcome = _by_permutation(formulas, samples, units, splits, handicaps)
-    return _result(outcome, kernels)
+    return _result(outcome, kernels, units)
 
 
 def on_splits(
@@ -150,10 +154,10 @@ def on_splits(
         outcome = _by_sketch(formulas, samples, units, splits, work, rng, default=True)
     else:
         outcome = _by_permutation(formulas, samples, units, splits, handicaps)
-    return _result(outcome, kernels)
+    return _result(outcome, kernels, units)
 
 
-def _result(outcome: _Outcome, kernels: list[Kernel]) -> MMDTest:
+def _result(outcome: _Outcome, kernels: list[Kernel], units: Units) -> MMDTest:
     return MMDTest(
         statistic=float(outcome.statistic),
         pvalue=float(outcome.pvalue),
@@ -161,6 +165,7 @@ def _result(outcome: _Outcome, kernels: list[Kernel]) -> MMDTest:
         kernel=kernels[-1],
         best_kernel=kernels[outcome.best],
         null_distribution=outcome.null,
+        run_length=units.run_length,
     )
 
 

@@ -23,6 +23,8 @@ class Units(NamedTuple):
     kind: str  # "rows", "groups" or "runs"
     counts: tuple[int, int]
     of_row: Indices | None = None  # for the pooled rows
+    run_length: int | None = None
+    spans: tuple[float, float] | None = None  # of each sample's memory, if that chose the runs
 
     def unlabelled(self) -> Indices:
         return np.full(sum(self.counts) + 2, -1, np.int64)
@@ -49,14 +51,18 @@ def units_of(
     m: int, n: int, x_groups: Data = None, y_groups: Data = None, run_length: int | None = None
 ) -> Units:
     grouped = x_groups is not None or y_groups is not None
-    if run_length is not None:
+    if run_length is not None and checks.whole("run_length", run_length, 1) > 1:
         if grouped:
             raise ValueError("give groups or run_length, not both")
-        length = min(checks.whole("run_length", run_length, 1), m + n)
+        length = min(run_length, m + n)
         counts = m // length, n // length
-        of_x, of_y = np.arange(m) // length, np.arange(n) // length + counts[0]
-        of_x[counts[0] * length :], of_y[counts[1] * length :] = sum(counts), sum(counts) + 1
-        return Units("runs", counts, np.concatenate([of_x, of_y]))
+        total = sum(counts)
+        numbers = np.r_[: counts[0], total, counts[0] : total, total + 1]
+        sizes = np.full(total + 2, length)
+        sizes[[counts[0], -1]] = m % length, n % length
+        # The rows may be those of a file beyond memory, so their numbers take few bytes.
+        of_row = np.repeat(numbers.astype(np.min_scalar_type(-total - 2)), sizes)
+        return Units("runs", counts, of_row, length)
     if not grouped:
         return Units("rows", (m, n))
     of_x, of_y = groups_of("x_groups", x_groups, "x", m), groups_of("y_groups", y_groups, "y", n)

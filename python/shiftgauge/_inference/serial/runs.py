@@ -1,0 +1,75 @@
+"""The units to resample, for two samples that may be time series."""
+
+from __future__ import annotations
+
+import math
+from typing import Any, Literal
+
+from shiftgauge._base import checks
+from shiftgauge._base.types import Data
+from shiftgauge._inference.serial import sorting
+from shiftgauge._inference.serial.memory import memories_of
+from shiftgauge._inference.serial.series import Series
+from shiftgauge._mmd.units import Units, units_of
+
+RunLength = int | Literal["auto"] | None
+
+_FEWEST_SPLITS = math.comb(16, 8)  # With fewer, a gross shift is lost among many statistics.
+_FEWEST_RUNS = 4
+
+
+def checked(run_length: Any) -> RunLength:
+    """Return "auto", a length above 1, or None for independent rows."""
+    if isinstance(run_length, str):
+        checks.choice("run_length", run_length, ("auto",))
+        return "auto"
+    if run_length is None:
+        return None
+    length = checks.whole("run_length", run_length, 1)
+    return length if length > 1 else None
+
+
+def units_between(
+    x: Series, y: Series, x_groups: Data, y_groups: Data, run_length: RunLength
+) -> Units:
+    """Return the user's groups or runs, or else those that the rows' memory calls for.
+
+    Warn if the rows may as well be sorted as be a series.
+    """
+    run_length = checked(run_length)
+    if run_length != "auto":
+        return units_of(x.size, y.size, x_groups, y_groups, run_length)
+    if x_groups is not None or y_groups is not None:
+        return units_of(x.size, y.size, x_groups, y_groups)
+    spans = _spans(x, y)
+    if spans is None:
+        return units_of(x.size, y.size)
+    length = _length(x.size, y.size, max(spans))
+    return units_of(x.size, y.size, run_length=length)._replace(spans=spans)
+
+
+def _spans(x: Series, y: Series) -> tuple[float, float] | None:
+    """Return for how many rows each sample's memory lasts, or None if rows may be permuted."""
+    a, b = memories = memories_of([x, y])
+    if a.levels is not None and b.levels is not None:
+        return None if sorting.are_same_classes(a.levels, b.levels) else (a.span, b.span)
+    short = max((memory.span for memory in memories if memory.kind == "short"), default=0.0)
+    # A sample may be too brief to show that its memory ends, which the other one then shows.
+    if any(memory.kind == "long" and memory.span > 3 * short for memory in memories):
+        checks.warn(
+            "rows resemble their neighbours over much of a sample, so either they are sorted, or "
+            "they are a series that drifts slowly. They were taken as independent, which is right "
+            "if they are sorted: pass run_length=None to say so. If they are a series, a shift may "
+            "be only its usual drift: compare longer stretches, or calibrate a Reference"
+        )
+        return None
+    return (a.span, b.span) if short else None
+
+
+def _length(m: int, n: int, span: float) -> int:
+    """Return a length that is long beside the memory, and yet leaves enough runs."""
+    fewer, more = sorted((m, n))
+    count = max(int(fewer / (0.6 * math.sqrt(span * (m + n) / 2))), _FEWEST_RUNS)
+    while count < fewer and math.comb(count + more // (fewer // count), count) < _FEWEST_SPLITS:
+        count += 1
+    return max(fewer // count, 1)
