@@ -10,6 +10,7 @@ import numpy as np
 from shiftgauge import _core
 from shiftgauge._base.result import Result
 from shiftgauge._base.types import Floats
+from shiftgauge._monitor.detector import recent
 from shiftgauge._monitor.detector.model import Memory, Model
 
 _JOINT, _MARGINAL = 0, 1  # the places of the two forms among an average's statistics
@@ -40,8 +41,9 @@ def raised(
     `since` is the position of the last reset, and `names` has a name for each encoded column.
     """
     seen, n_joint = int(memory.seen[0]), model.map.n_joint
-    newest_first = np.arange(seen - 1, max(since, seen - len(memory.recent)) - 1, -1)
-    features = memory.recent[newest_first % len(memory.recent)] - model.mean
+    onsets, sums = recent.blocks(memory, since, n_joint)
+    sizes = seen - onsets
+    features = sums.cumsum(axis=0) - sizes[:, None] * model.mean
     departures = model.averaging.departures(memory.averages[:, n_joint:])
 
     # The onset is where the rows since then depart most, in the direction that raised the alarm.
@@ -52,12 +54,12 @@ def raised(
     else:
         feature = n_joint + departures[average].argmax()
         along = features[:, feature] * direction[feature]
-    size = 1 + int((along.cumsum() / np.sqrt(np.arange(1, len(along) + 1))).argmax())
+    onset = int(onsets[(along / np.sqrt(sizes)).argmax()])
 
     # Each departure is a share of its threshold, so the feature that raised the alarm is above 1.
     shares = (departures / np.sqrt(model.thresholds[:, _MARGINAL, None])).max(axis=0)
     by_column = shares[: _core.marginal_features * len(names)].reshape(len(names), -1).max(axis=1)
-    return Alarm(position=seen - 1, onset=seen - size, columns=_clearest(by_column, names))
+    return Alarm(position=seen - 1, onset=onset, columns=_clearest(by_column, names))
 
 
 def _clearest(departures: Floats, names: Sequence[Hashable]) -> tuple[Hashable, ...]:

@@ -18,6 +18,7 @@ from typing import ClassVar, NamedTuple, TypeAlias
 import numpy as np
 
 from shiftgauge._base.types import Doubles
+from shiftgauge._monitor.detector import coarse
 from shiftgauge._monitor.detector.features import ROUNDING
 from shiftgauge._tables import encoding, labels, spellings
 from shiftgauge._tables.column import MISSING_CODE, Column
@@ -31,7 +32,7 @@ _NO_ROWS = np.arange(0)
 
 @dataclass(frozen=True, eq=False)
 class Numbers:
-    """Holds the normal score of each of the reference's values. Others lie between those."""
+    """Holds the normal score of a few round numbers. Other values lie between those."""
 
     kind: ClassVar[str] = "numbers"
     width: ClassVar[int] = 2
@@ -72,7 +73,7 @@ class Numbers:
 
 @dataclass(frozen=True, eq=False)
 class Categories:
-    """Holds a point for each of the reference's labels."""
+    """Holds a point for each of the reference's common labels."""
 
     kind: ClassVar[str] = "categories"
     name: Hashable
@@ -211,7 +212,8 @@ def frozen(column: Column, pair: Pair | None, exact_labels: bool) -> Frozen:
     elif pair.kind == "embedding":
         present = pair.vectors[pair.codes > 0]
         spread = float(np.sqrt(present.var(axis=0, dtype=np.float64).sum())) or 1.0
-        book = Vectors(pair.name, spread, present.mean(axis=0, dtype=np.float64))
+        centre = present.mean(axis=0, dtype=np.float64)
+        book = Vectors(pair.name, spread, centre * (len(present) >= coarse.COMMON))
     elif pair.kind == "numeric":
         book = _numbers(column, pair)
     else:
@@ -221,26 +223,33 @@ def frozen(column: Column, pair: Pair | None, exact_labels: bool) -> Frozen:
 
 def _numbers(column: Column, pair: Pair) -> Numbers:
     present = column.codes != MISSING_CODE
-    values = column.levels.astype(np.float64)[column.codes[present]]
-    levels, first = np.unique(values.clip(-_LARGEST, _LARGEST), return_index=True)
+    values = column.levels.astype(np.float64)[column.codes[present]].clip(-_LARGEST, _LARGEST)
+    levels, first = np.unique(values, return_index=True)
     scores = encoding.encoded([pair], frozen=True)[present, 0][first].astype(np.float64)
-    apart = np.diff(levels, prepend=-np.inf) > 1 / _LARGEST
-    levels, scores = levels[apart], scores[apart]
-    low, high = levels[[0, -1]]
+    knots = coarse.knots(values)
+    knots = knots[np.diff(knots, prepend=-np.inf) > 1 / _LARGEST]
+    # Each knot takes the score of the next value up, which tells a rank and nothing of that value.
+    scores = scores[levels.searchsorted(knots).clip(max=len(levels) - 1)]
+    low, high = knots[[0, -1]]
     below, above = (max(ROUNDING * abs(end), 1 / _LARGEST) for end in (low, high))
-    values = np.concatenate([[low - below], levels, [high + above]])
-    return Numbers(column.name, column.unit, values, np.pad(scores, 1, "edge"))
+    knots = np.concatenate([[low - below], knots, [high + above]])
+    return Numbers(column.name, column.unit, knots, np.pad(scores, 1, "edge"))
 
 
 def _categories(column: Column, pair: Pair, exact_labels: bool) -> Frozen:
-    new, present = len(column.levels), column.codes != MISSING_CODE
-    known = encoding.encoded([pair], frozen=True)
-    coordinates = np.zeros((new + 2, known.shape[1] + 2))
-    coordinates[column.codes[present], :-2] = known[present]
-    coordinates[new:, -2:] = _MARK * np.eye(2)
+    """Return a codebook of the common labels. The rare ones are not kept, and count as new."""
+    counts = pair.counts[0, pair.codes]
+    is_kept = (column.codes != MISSING_CODE) & (counts >= coarse.COMMON)
+    kept, first = np.unique(column.codes[is_kept], return_index=True)
+    known = encoding.encoded([pair], frozen=True, only=np.flatnonzero(is_kept)[first])
+    known = known[:, known.any(axis=0)]
+    coordinates = np.zeros((len(kept) + 2, known.shape[1] + 2))
+    coordinates[:-2, :-2] = known
+    coordinates[-2:, -2:] = _MARK * np.eye(2)
+    levels = column.labels()
     declared = column.kind == "categorical"
-    book = Categories(pair.name, declared, exact_labels, column.labels(), coordinates)
-    # A label that only one row has is new to all the other rows. So such rows stand for the new
-    # labels that an unchanged stream will bring.
-    is_alone = present & (pair.counts[0, pair.codes] == 1)
-    return Frozen(book, coordinates[np.where(is_alone, new, column.codes)])
+    book = Categories(pair.name, declared, exact_labels, [levels[i] for i in kept], coordinates)
+    # A row stands for one that an unchanged stream will bring, so its label is new unless the other
+    # rows alone would have kept it.
+    places = np.where(counts > coarse.COMMON, kept.searchsorted(column.codes), len(kept))
+    return Frozen(book, coordinates[np.where(column.codes == MISSING_CODE, -1, places)])

@@ -11,12 +11,14 @@ from shiftgauge._base import progress
 from shiftgauge._base.types import Doubles, Floats, Indices
 from shiftgauge._kernels import Gaussian, bandwidth
 from shiftgauge._mmd.sketch import landmarks
+from shiftgauge._monitor.detector import coarse
 
 ROUNDING = 2.0**-22
 """A value is outside a range only if it passes an end by this share, which float32 cannot add."""
 
 _TRIMMED = 0.01  # This share of each tail has no say in a column's centre and spread.
 _FITTED_ROWS = 20_000
+_MIXED_ROWS = 2048  # Each landmark is a mixture of at most this many rows.
 # The spread of a constant column is this share of its value, which dwarfs float32's rounding.
 _CONSTANT_SPREAD = 1e-4
 
@@ -55,24 +57,23 @@ class FeatureMap(NamedTuple):
 
 
 def feature_map(
-    rows: Floats, chosen: Indices, standardise: bool, rng: np.random.Generator
+    rows: Floats, n_landmarks: int, standardise: bool, rng: np.random.Generator
 ) -> FeatureMap:
-    """Return the map of a reference, whose landmarks are the chosen rows.
-
-    Unless `standardise`, the kernel keeps the scales of the columns.
-    """
+    """Return the map of a reference. Unless `standardise`, the kernel keeps the rows' scales."""
     centre, spread = _centre_and_spread(rows, rng)
     kernel_scale = spread if standardise else np.ones_like(spread)
-    low, high = rows.min(axis=0).astype(np.float64), rows.max(axis=0).astype(np.float64)
+    # A table's codebooks score a value that is out of range one unit past all the others.
+    low, high = coarse.ends(rows, longest_step=np.inf if standardise else 1)
+    chosen = rng.choice(len(rows), min(len(rows), _MIXED_ROWS), replace=False)
     with np.errstate(over="ignore"):
         low, high = low - ROUNDING * abs(low), high + ROUNDING * abs(high)
         units = (rows[chosen] - centre) / kernel_scale
-    units = units.clip(-_core.furthest_value, _core.furthest_value).astype(np.float32)
+    units = _mixtures(units.clip(-_core.furthest_value, _core.furthest_value), n_landmarks, rng)
 
     points = _data.as_sample("the landmarks", units)
     sigma = bandwidth.pooled_median([points], "euclidean")
     gram = _engine.small_gram(_kernels.formula_for(Gaussian(sigma=sigma), [points]), points)
-    padding = -len(chosen) % _core.feature_padding
+    padding = -n_landmarks % _core.feature_padding
     return FeatureMap(
         centre=centre,
         spread=spread,
@@ -83,6 +84,14 @@ def feature_map(
         whitener=np.pad(landmarks.whitening(gram).T, (0, padding)).astype(np.float32, "C"),
         rate=0.5 / sigma**2,
     )
+
+
+def _mixtures(rows: Doubles, count: int, rng: np.random.Generator) -> Floats:
+    """Return draws from the normal law with the rows' mean and covariance. None is a real row."""
+    mean = rows.mean(axis=0)
+    weights = rng.standard_normal((count, len(rows))) / np.sqrt(len(rows))
+    mixed = mean + _engine.inner_products(weights, np.ascontiguousarray((rows - mean).T))
+    return np.asarray(mixed, np.float32)
 
 
 def _centre_and_spread(rows: Floats, rng: np.random.Generator) -> tuple[Doubles, Doubles]:
@@ -97,5 +106,6 @@ def _centre_and_spread(rows: Floats, rng: np.random.Generator) -> tuple[Doubles,
     magnitude = np.maximum(abs(values).max(axis=0), np.sqrt(np.finfo(float).tiny))
     values /= magnitude  # Their squares can now neither overflow nor vanish.
     is_constant = values.min(axis=0) == values.max(axis=0)
-    spread = np.where(is_constant, _CONSTANT_SPREAD, values.std(axis=0))
-    return values.mean(axis=0) * magnitude, spread * magnitude
+    spread = np.where(is_constant, _CONSTANT_SPREAD, values.std(axis=0)) * magnitude
+    # They are rounded, since the mean of a column with one value among zeros would tell that value.
+    return coarse.rounded(values.mean(axis=0) * magnitude, spread), coarse.rounded(spread, spread)

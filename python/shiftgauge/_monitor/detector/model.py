@@ -18,7 +18,7 @@ _FEWEST_ROWS = 50
 _FEWEST_RUNS = 10
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 64, 256
 _ROWS_FOR_LANDMARK = 8
-_MOST_HELD_OUT = 50_000
+_MOST_HELD_ROWS = 50_000
 _MOST_HELD_FEATURES = 2**24
 _MOST_RECENT = 2048  # An onset is sought among at most this many rows.
 _STRETCHES = 16  # A reference that is too long is cut down to this many stretches of time.
@@ -68,14 +68,11 @@ def fitted(
     """Return the model of a reference. Unless `standardise`, the kernel keeps the rows' scales."""
     _require_enough(len(rows), run_length)
     wanted = min(max(2 * rows.shape[1], _FEWEST_LANDMARKS), _MOST_LANDMARKS)
-    chosen = rng.choice(len(rows), min(wanted, len(rows) // _ROWS_FOR_LANDMARK), replace=False)
-    mapping = feature_map(rows, chosen, standardise, rng)
+    mapping = feature_map(rows, min(wanted, len(rows) // _ROWS_FOR_LANDMARK), standardise, rng)
 
-    # A landmark is nearer to itself than any new row is, so it cannot stand for one.
     n_features = mapping.n_joint + _core.marginal_features * rows.shape[1]
-    most = min(_MOST_HELD_OUT, max(_MOST_HELD_FEATURES // n_features, 1000))
-    held_out = _at_most(most, np.delete(np.arange(len(rows)), chosen), run_length, rng)
-    features = mapping.features(rows[held_out])
+    most = min(_MOST_HELD_ROWS, max(_MOST_HELD_FEATURES // n_features, 1000))
+    features = mapping.features(rows[_at_most(most, np.arange(len(rows)), run_length, rng)])
     mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     features -= mean
     if run_length is None and (correlation := series.autocorrelation(features)):

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from shiftgauge._base import files
+from shiftgauge._monitor.detector import recent
 from shiftgauge._monitor.detector.alarm import Alarm
 from shiftgauge._monitor.detector.array_encoder import ArrayEncoder
 from shiftgauge._monitor.detector.averaging import Averaging
@@ -39,7 +40,12 @@ def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
     model = state.model
     arrays = model.map._asdict() | model.averaging._asdict() | model._asdict()
     del arrays["map"], arrays["averaging"], arrays["rate"]
-    arrays |= {name: array.copy() for name, array in state.memory._asdict().items()}
+    memory = Memory.empty(model)  # After an alarm, nothing of the stream is read again.
+    memory.seen[:] = state.memory.seen
+    if state.alarm is None:
+        memory.averages[:] = state.memory.averages
+        memory.recent[:] = recent.summarised(state.memory, state.since, model.map.n_joint)
+    arrays |= memory._asdict()
     header: dict[str, Any] = {
         "false_alarm_every": state.false_alarm_every,
         "run_length": state.run_length,

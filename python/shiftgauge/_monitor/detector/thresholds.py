@@ -1,4 +1,4 @@
-"""Thresholds that give the asked run length, found on mock streams of held-out reference rows."""
+"""Thresholds that give the asked run length, found on mock streams of the reference's rows."""
 
 from __future__ import annotations
 
