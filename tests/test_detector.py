@@ -287,3 +287,10 @@ def test_arrays_need_no_table_library():
         "print({'pyarrow', 'pandas'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"
+
+
+def test_too_many_columns_are_refused():
+    rows = np.zeros((60, 100_000), np.float32)
+    for call in (sg.Detector, sg.change_points):
+        with pytest.raises(ValueError, match="100,000 columns, and the limit is 20,000"):
+            call(rows)

@@ -17,6 +17,7 @@ from shiftgauge._base.result import Result
 from shiftgauge._base.types import Data, Doubles, Floats, Indices, Seed
 from shiftgauge._monitor import series
 from shiftgauge._monitor.splits import Searcher, Split
+from shiftgauge._tables.table import is_table, require_width
 
 _USUAL_MIN_SIZE = 5
 _RESAMPLES = 199
@@ -96,11 +97,13 @@ def change_points(
 
 def _comparable(x: Data) -> Floats:
     """Return the rows as numbers, in which every column counts about equally."""
-    if series.is_table(x):
+    if is_table(x):
         from shiftgauge._monitor import tables
 
         return tables.encoded_series(x)
-    rows = _data.as_sample("x", x).on_host()
+    sample = _data.as_sample("x", x)
+    require_width("x", sample.width)
+    rows = sample.on_host()
     # Normal scores of the ranks ignore units and outliers, and let no change dwarf the others.
     scores = np.empty(rows.shape, np.float32)
     for column, own in zip(rows.T, scores.T, strict=True):

@@ -2,32 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-
 import numpy as np
 
-from shiftgauge import _data
-from shiftgauge._base.types import Data, Floats
-from shiftgauge._read.inputs import is_path
+from shiftgauge._base.types import Floats
 
 CHECKED_ROWS = 20_000
 """So many rows are looked at for autocorrelation."""
 
 _NOTABLE_CORRELATION = 0.1
 _BEYOND_CHANCE = 4.5  # standard errors
-
-
-def is_table(data: Data) -> bool:
-    """Return whether the data is read as `compare` reads a table, and not as plain numbers."""
-    if isinstance(data, (list, tuple)):
-        first = data[0] if data else None
-        cells = first if isinstance(first, (list, tuple)) else [first]
-        return any(isinstance(cell, (str, Mapping)) for cell in cells)
-    if is_path(data) or isinstance(data, Mapping) or hasattr(type(data), "collect"):
-        return True
-    is_column = hasattr(type(data), "to_frame") or hasattr(type(data), "null_count")
-    holds_more_than_numbers = isinstance(data, np.ndarray) and data.dtype.kind in "OSTUV"
-    return is_column or holds_more_than_numbers or _data.column_names(data) is not None
 
 
 def autocorrelation(centred: Floats) -> float | None:

@@ -21,7 +21,7 @@ from shiftgauge._base.types import Doubles
 from shiftgauge._monitor.detector import coarse
 from shiftgauge._monitor.detector.features import ROUNDING
 from shiftgauge._tables import encoding, labels, spellings
-from shiftgauge._tables.column import MISSING_CODE, Column
+from shiftgauge._tables.column import MISSING_CODE, Column, Kind
 from shiftgauge._tables.pairing import Pair
 
 _MARK = 2**0.5  # Two categories are this far apart.
@@ -83,6 +83,8 @@ class Categories:
     """Whether labels are the same only if they are written the same."""
     levels: list[str]
     """The labels, in each way that the reference writes them."""
+    markers: list[str]
+    """The texts that stood for a missing cell."""
     coordinates: Doubles
     """The point of each label, then that of all new labels, and last that of a missing cell."""
 
@@ -95,7 +97,8 @@ class Categories:
 
     def model(self) -> Column:
         levels = np.array(self.levels, object)
-        return Column(self.name, "categorical" if self.declared else "text", _NO_ROWS, levels)
+        kind: Kind = "categorical" if self.declared else "text"
+        return Column(self.name, kind, _NO_ROWS, levels, markers=tuple(self.markers))
 
     def points(self, column: Column) -> Doubles | None:
         return self.coordinates[[*map(self._place, column.labels()), -1]]
@@ -246,9 +249,14 @@ def _categories(column: Column, pair: Pair, exact_labels: bool) -> Frozen:
     coordinates = np.zeros((len(kept) + 2, known.shape[1] + 2))
     coordinates[:-2, :-2] = known
     coordinates[-2:, -2:] = _MARK * np.eye(2)
-    levels = column.labels()
-    declared = column.kind == "categorical"
-    book = Categories(pair.name, declared, exact_labels, [levels[i] for i in kept], coordinates)
+    book = Categories(
+        name=pair.name,
+        declared=column.kind == "categorical",
+        exact=exact_labels,
+        levels=np.array(column.labels(), object)[kept].tolist(),
+        markers=list(column.markers),
+        coordinates=coordinates,
+    )
     # A row stands for one that an unchanged stream will bring, so its label is new unless the other
     # rows alone would have kept it.
     places = np.where(counts > coarse.COMMON, kept.searchsorted(column.codes), len(kept))

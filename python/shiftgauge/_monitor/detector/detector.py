@@ -8,21 +8,21 @@ import numpy as np
 
 from shiftgauge import _core, _data, _engine
 from shiftgauge._base import checks, files
-from shiftgauge._base.public import Public
+from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Data, Floats, Seed
-from shiftgauge._monitor import series
 from shiftgauge._monitor.detector import alarm, model, storage
 from shiftgauge._monitor.detector.alarm import Alarm
 from shiftgauge._monitor.detector.array_encoder import ArrayEncoder
 from shiftgauge._monitor.detector.model import Memory
 from shiftgauge._monitor.detector.storage import State
+from shiftgauge._tables.table import is_table, require_width
 
 _SHORTEST_RUN = 10
 _CHUNK_ROWS = 4096  # Other threads and Ctrl-C get their turn after this many rows.
 _DOUBLE = np.dtype(np.float64)
 
 
-class Detector(metaclass=Public):
+class Detector(Exported):
     """Watches rows as they arrive, and raises an alarm soon after their distribution changes.
 
     There is no window to choose: it keeps averages at several spans, so a large change is caught in
@@ -68,20 +68,22 @@ class Detector(metaclass=Public):
         encoder: Any
         rows: Floats
         # Only a Reference has that method. Importing its class would load Arrow for arrays too.
-        if series.is_table(reference) or hasattr(type(reference), "calibrate"):
+        if is_table(reference) or hasattr(type(reference), "calibrate"):
             from shiftgauge._monitor import tables
             from shiftgauge._monitor.detector.table_encoder import TableEncoder
 
             source, chosen = tables.source_of("reference", reference)
             encoder, rows = TableEncoder.frozen(source, chosen)
-            run_length = run_length or chosen.run_length
+            run_length = run_length or (None if chosen.run_length == "auto" else chosen.run_length)
             if chosen.given:
                 checks.warn(
                     "a detector does not compare within the reference's given columns, so a "
                     f"changed mix of {', '.join(map(repr, chosen.given))} will raise an alarm"
                 )
         else:
-            rows = _data.as_sample("reference", reference).on_host()
+            sample = _data.as_sample("reference", reference)
+            require_width("reference", sample.width)
+            rows = sample.on_host()
             encoder = ArrayEncoder(rows.shape[1])
         fitted = model.fitted(
             rows,

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftgauge import _core
-from shiftgauge._base import checks
+from shiftgauge._base import checks, memory
 from shiftgauge._base.types import Floats, Indices
 from shiftgauge._monitor import series
 from shiftgauge._monitor.detector import averaging, thresholds
@@ -21,6 +21,7 @@ _ROWS_FOR_LANDMARK = 8
 _MOST_HELD_ROWS = 50_000
 _MOST_HELD_FEATURES = 2**24
 _MOST_RECENT = 2048  # An onset is sought among at most this many rows.
+_BYTES_FOR_COLUMN = 150_000  # Each mock stream and each latest row has its own features.
 _STRETCHES = 16  # A reference that is too long is cut down to this many stretches of time.
 
 
@@ -67,6 +68,11 @@ def fitted(
 ) -> Model:
     """Return the model of a reference. Unless `standardise`, the kernel keeps the rows' scales."""
     _require_enough(len(rows), run_length)
+    memory.require(
+        _BYTES_FOR_COLUMN * rows.shape[1],
+        f"a detector of {rows.shape[1]:,} numbers a row",
+        "watch fewer columns",
+    )
     wanted = min(max(2 * rows.shape[1], _FEWEST_LANDMARKS), _MOST_LANDMARKS)
     mapping = feature_map(rows, min(wanted, len(rows) // _ROWS_FOR_LANDMARK), standardise, rng)
 

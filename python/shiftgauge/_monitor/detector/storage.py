@@ -17,7 +17,7 @@ from shiftgauge._monitor.detector.model import Memory, Model
 if TYPE_CHECKING:
     from shiftgauge._monitor.detector.table_encoder import TableEncoder
 
-FORMAT = files.Format("detector", 1, zipfile.ZIP_DEFLATED)
+FORMAT = files.Format("detector", 2, zipfile.ZIP_DEFLATED)
 
 
 @dataclass
@@ -73,7 +73,8 @@ def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
     if header["table"] is not None:
         from shiftgauge._monitor.detector import table_encoder  # Arrays do not need Arrow.
 
-        encoder = table_encoder.TableEncoder.unpacked(header["table"], arrays)
+        table = header["table"] if header["version"] > 1 else _with_markers(header["table"])
+        encoder = table_encoder.TableEncoder.unpacked(table, arrays)
     alarm = header["alarm"]
     if alarm is not None:
         alarm = Alarm(**alarm | {"columns": tuple(encoder.names[i] for i in alarm["columns"])})
@@ -86,3 +87,20 @@ def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
         since=header["since"],
         alarm=alarm,
     )
+
+
+def _with_markers(table: dict[str, Any]) -> dict[str, Any]:
+    """Return format 1's description of a table in format 2, which lists each column's markers.
+
+    Format 1 read words such as "unknown" as missing cells, unless one of them was a label.
+    """
+    from shiftgauge._tables.spellings import MISSING_WORDS
+
+    def migrated(book: dict[str, Any]) -> dict[str, Any]:
+        if book["kind"] != "categories":
+            return book
+        has_word = any(label.strip().lower() in MISSING_WORDS for label in book["levels"])
+        are_labels = book["declared"] or book["exact"] or has_word
+        return book | {"markers": [] if are_labels else list(MISSING_WORDS)}
+
+    return table | {"codebooks": list(map(migrated, table["codebooks"]))}
