@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import numbers
 from typing import Any
 
@@ -14,6 +15,12 @@ from shiftgauge._tables.column import MISSING_CODE
 _ARROW_TIMES = [("s", 1), ("ms", 1), ("us", 1), ("ns", 1)]
 _SECONDS_IN_DAY = 86_400
 _SECONDS_IN_MONTH = 2_629_746  # This is the Gregorian average, which NumPy takes too.
+_MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
+_WEEKDAYS = ("MON", "TUE", "WED", "THU", "FRI", "SAT", "SUN")
+_MONTHS_IN_PERIOD = {"Y": 12, "A": 12, "Q": 3, "M": 1}
+# These are NumPy's units for the frequencies that some version of pandas spells otherwise.
+_PERIOD_UNITS = {"H": "h", "min": "m", "T": "m", "S": "s", "L": "ms", "U": "us", "N": "ns"}
+PANDAS_TYPES = ("pandas.period", "pandas.interval")
 
 
 class UnreadableError(Exception):
@@ -23,14 +30,43 @@ class UnreadableError(Exception):
 def as_arrow(column: Any) -> Any:
     """Return the column as an Arrow array in one piece, with no encoding wrapped around its values.
 
-    Bytes become text, and durations become seconds.
+    Bytes become text, durations become seconds, and periods become the times at which they start.
     """
-    array = _converted(column)
+    array = without_views(_converted(column))
     if isinstance(array, pa.ChunkedArray):
         if is_text(array):  # The pieces together may be too long for 32-bit offsets.
             array = pc.cast(array, pa.large_string())
         array = array.combine_chunks()
     return _plain(array)
+
+
+def without_views(array: Any) -> Any:
+    """Return an Arrow array with plain types for its view types, of which Arrow can take no rows.
+
+    It is rebuilt part by part, since Arrow's own cast garbles a list view.
+    """
+    dtype = array.type
+    if "_view" not in str(getattr(dtype, "storage_type", dtype)):
+        return array
+    if isinstance(array, pa.ChunkedArray):
+        return pa.chunked_array(map(without_views, array.chunks or [array.combine_chunks()]))
+    if isinstance(dtype, pa.BaseExtensionType):
+        return without_views(array.storage)
+    if pa.types.is_dictionary(dtype):
+        return pa.DictionaryArray.from_arrays(array.indices, without_views(array.dictionary))
+    if pa.types.is_struct(dtype):
+        parts = [without_views(part) for part in array.flatten()]
+        names = [field.name for field in dtype]
+        return pa.StructArray.from_arrays(parts, names, mask=array.is_null())
+    if pa.types.is_map(dtype):
+        key, item = (without_views(part[:0]).type for part in (array.keys, array.items))
+        return array.cast(pa.map_(key, item))
+    if "list" in str(dtype).partition("<")[0]:
+        ends = np.cumsum(pc.list_value_length(array).fill_null(0).to_numpy())
+        values = without_views(array.flatten())
+        return pa.LargeListArray.from_arrays(np.append(0, ends), values, mask=array.is_null())
+    plain = {pa.string_view(): pa.large_string(), pa.binary_view(): pa.large_binary()}
+    return array.cast(plain.get(dtype, dtype))
 
 
 def _converted(column: Any) -> Any:
@@ -142,13 +178,40 @@ def _plain(array: Any) -> Any:
 
 def _of_extension(array: Any) -> Any:
     name = array.type.extension_name
-    if name == "pandas.period":
-        return array
-    if name == "pandas.interval":
-        return as_text(array.storage.to_pylist())
+    if name in PANDAS_TYPES:
+        return of_pandas_type(name, array.type.__arrow_ext_serialize__(), array.storage)
     if name == "arrow.bool8":
         return pc.not_equal(array.storage, 0)
     return _plain(array.storage)
+
+
+def of_pandas_type(name: str, parameters: bytes, storage: Any) -> Any:
+    """Return periods as their starts, or intervals as pandas prints them. It needs no pandas."""
+    noted = json.loads(parameters)
+    if name == "pandas.period":
+        starts = _period_starts(storage.fill_null(0).to_numpy(), noted["freq"])
+        return pc.if_else(storage.is_valid(), _of_numpy(starts), None)
+    opening = "[" if noted["closed"] in ("left", "both") else "("
+    closing = "]" if noted["closed"] in ("right", "both") else ")"
+    spans = storage.to_pylist()
+    return as_text([own and f"{opening}{own['left']}, {own['right']}{closing}" for own in spans])
+
+
+def _period_starts(ordinals: Any, frequency: str) -> Any:
+    """Return the starts of the periods that pandas counts from 1970.
+
+    The frequency is such as "2D", "Q-MAR" or "W-SUN", where the last word tells how a period ends.
+    """
+    unit, _, end = frequency.lstrip("0123456789").partition("-")
+    if unit in _MONTHS_IN_PERIOD:
+        early = 11 - _MONTHS.index(end or "DEC")
+        return (ordinals * _MONTHS_IN_PERIOD[unit] - early).astype("M8[M]")
+    if unit == "W":
+        days_after_sunday = (_WEEKDAYS.index(end) + 1) % 7
+        return np.datetime64("1969-12-22") + 7 * ordinals + days_after_sunday
+    if unit == "B":
+        return np.busday_offset("1970-01-01", ordinals)
+    return ordinals.astype(f"M8[{_PERIOD_UNITS.get(unit, unit)}]")
 
 
 def _seconds(span: Any) -> float:
@@ -160,14 +223,12 @@ def is_text(array: Any) -> bool:
 
 
 def is_time(array: Any) -> bool:
-    """Return whether an array from `as_arrow` holds dates, times of day or pandas's periods."""
-    return pa.types.is_temporal(array.type) or isinstance(array.type, pa.BaseExtensionType)
+    """Return whether an array from `as_arrow` holds dates or times of day."""
+    return pa.types.is_temporal(array.type)
 
 
 def time_labels(array: Any) -> tuple[Any, list[str]]:
     """Return a code for each of an array's times, and the text of each code."""
-    if isinstance(array.type, pa.BaseExtensionType):
-        array = array.storage
     encoded = array.dictionary_encode()
     try:
         texts = [str(time) for time in encoded.dictionary.to_pylist()]
