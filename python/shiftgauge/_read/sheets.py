@@ -5,36 +5,94 @@ from __future__ import annotations
 import csv
 import datetime
 import io
-from typing import Any
+from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
+from shiftgauge._read import xlsx
+from shiftgauge._read.xlsx import Survey
 from shiftgauge._tables.errors import Option, TableError
+
+# A sheet is refused if it spans more cells than the first number, and is also far larger than its
+# filled rows and columns, or than its filled cells.
+_SMALL_AREA = 1_000_000
+_MOST_SPREAD = 10
+_MOST_SPARSENESS = 1_000
 
 
 def as_text(path: str, sheet: str | int | None) -> io.StringIO:
     """Return the sheet of this name or number, or the only one that has cells."""
     with open(path, "rb") as file:
         try:
-            book = CalamineWorkbook.from_filelike(file)
-            rows = book.get_sheet_by_name(_name(path, book, sheet)).to_python(skip_empty_area=False)
-        except CalamineError as error:
-            raise ValueError(
-                f"{path} is not a readable spreadsheet ({error}); save it as CSV"
-            ) from None
+            rows = _rows(path, file, sheet)
+        except (CalamineError, OverflowError) as error:
+            raise _unreadable(path, error) from None
+        except BaseException as error:
+            if type(error).__name__ != "PanicException":  # Rust's class cannot be imported.
+                raise
+            raise _unreadable(path, error) from None
     text = io.StringIO(newline="")
     csv.writer(text, delimiter="\t").writerows(map(_text, row) for row in rows)
     text.seek(0)
     return text
 
 
-def _name(path: str, book: Any, sheet: str | int | None) -> str:
-    names: list[str] = book.sheet_names
-    if sheet is None:
-        filled = [name for name in names if book.get_sheet_by_name(name).start is not None]
-        if len(filled) > 1:
-            raise TableError(f"{path} has the sheets {filled}; pass one as ", Option("sheet"))
-        return (filled or names)[0]
+def _unreadable(path: str, error: BaseException) -> ValueError:
+    return ValueError(f"{path} is not a readable spreadsheet ({error}); save it as CSV")
+
+
+def _rows(path: str, file: IO[bytes], sheet: str | int | None) -> list[list[Any]]:
+    book = CalamineWorkbook.from_filelike(file)
+    names = book.sheet_names if sheet is None else [_name(path, book.sheet_names, sheet)]
+    surveys = {name: xlsx.survey(file, name) or _survey(book, name) for name in names}
+    filled = [name for name in names if surveys[name].n_cells]
+    if len(filled) > 1:
+        raise TableError(f"{path} has the sheets {filled}; pass one as ", Option("sheet"))
+    name = (filled or names)[0]
+    _require_sound(f"{path}, sheet {name!r}", surveys[name])
+    return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+
+
+def _survey(book: Any, name: str) -> Survey:
+    """Return the survey of a sheet that only calamine can look into."""
+    sheet = book.get_sheet_by_name(name)
+    rows, columns, n_cells = set(), set(), 0
+    if sheet.start is not None:
+        # Calamine yields the empty rows above the first cell, and not the columns to its left.
+        for number, row in enumerate(sheet.iter_rows(), start=1):
+            if n_filled := len(row) - row.count(""):
+                rows.add(number)
+                columns.update(n for n, cell in enumerate(row, sheet.start[1] + 1) if cell != "")
+                n_cells += n_filled
+    return Survey(rows, columns, n_cells)
+
+
+def _require_sound(label: str, found: Survey) -> None:
+    """Refuse a sheet with an impossible date, or with a stray cell far from its table."""
+    if found.false_date:
+        raise ValueError(
+            f"{label}: cell {found.false_date} is formatted as a date or time, but holds a number "
+            "far too low for one; mend or clear it"
+        )
+    height, width = max(found.rows, default=0), max(found.columns, default=0)
+    used = len(found.rows) * len(found.columns)
+    if height * width > max(
+        _SMALL_AREA, min(_MOST_SPREAD * used, _MOST_SPARSENESS * found.n_cells)
+    ):
+        raise ValueError(
+            f"{label} reaches to {_letters(width)}{height}, but has values in only "
+            f"{len(found.rows):,} rows and {len(found.columns):,} columns; clear the stray cells "
+            "outside the table"
+        )
+
+
+def _letters(column: int) -> str:
+    """Return A for 1, and AA for 27."""
+    before, last = divmod(column - 1, 26)
+    return (_letters(before) if before else "") + chr(ord("A") + last)
+
+
+def _name(path: str, names: list[str], sheet: str | int) -> str:
     if isinstance(sheet, str) and sheet in names:
         return sheet
     if str(sheet).isdecimal() and 1 <= int(sheet) <= len(names):
