@@ -3,18 +3,16 @@
 from __future__ import annotations
 
 import codecs
-import gzip
 import re
-import zlib
 from typing import Any, TextIO
 
 import pyarrow.compute as pc
 
-from shiftgauge._read import body, layout, records
+from shiftgauge._read import body, layout, records, text_files
 from shiftgauge._read.dialect import Dialect
 from shiftgauge._read.layout import Layout
 from shiftgauge._read.records import Record
-from shiftgauge._tables.errors import NoRowsError, Option, TableError
+from shiftgauge._tables.errors import NoRowsError
 from shiftgauge._tables.table import Table, require_width
 
 # The head is the first lines of a file, from which its layout is judged.
@@ -29,37 +27,15 @@ _QUOTED_AND_SPACED = re.compile(r'"[^"]*"( "[^"]*")+\s*[\r\n]"[^"]*" ')  # It is
 
 def read(path: str, dialect: Dialect) -> Table:
     """Return the table in a delimited text file, which may be compressed with gzip."""
-    opener: Any = gzip.open if path.lower().endswith(".gz") else open
-    try:
-        with opener(path, "rt", encoding=codec(dialect), newline="") as file:
-            return of_text(path, file, dialect)
-    except UnicodeError:
-        raise not_text(path, dialect) from None
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole gzip file: {error}") from None
-
-
-def codec(dialect: Dialect) -> str:
-    """Return the name to open a file with. For UTF-8 it skips any byte order mark."""
-    name = codecs.lookup(dialect.encoding or "utf-8").name
-    return "utf-8-sig" if name == "utf-8" else name
-
-
-def not_text(path: str, dialect: Dialect) -> TableError:
-    return TableError(
-        f"{path} is binary, or not {dialect.encoding or 'UTF-8'} text; if it is text, pass ",
-        Option("encoding", "cp1252"),
-        " or ",
-        Option("encoding", "utf-16"),
-        ", once for each file if they differ",
-    )
+    with text_files.opened(path, dialect) as file:
+        return of_text(path, file, dialect)
 
 
 def of_text(path: str, file: TextIO, dialect: Dialect) -> Table:
     """Return the table in delimited text, whose line breaks the file must leave as they are."""
     head = _head(file, _HEAD_LINES + (dialect.header or 0))
     if any("\0" in line or line.startswith(_MISREAD_MARK) for line in head):
-        raise not_text(path, dialect)
+        raise text_files.not_text(path, dialect)
     delimiter, found = _delimiter_and_layout(path, head, dialect)
     begun = "".join(head[found.first_line - 1 :])
     columns, lines = body.read(path, begun, file, delimiter, found)

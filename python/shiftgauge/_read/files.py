@@ -6,15 +6,13 @@ import dataclasses
 import os
 from pathlib import Path
 
-import numpy as np
-
-from shiftgauge._read import delimited, formats
+from shiftgauge._read import delimited, formats, json_files
 from shiftgauge._read.arrays import is_array_file, read_array
 from shiftgauge._read.dialect import Dialect
 from shiftgauge._tables.table import Table, held_table
 
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers")
-_JSON_LINES = (".jsonl", ".ndjson", ".json")
+_JSON = (".jsonl", ".ndjson", ".json")
 
 
 def read_table(path: str, dialect: Dialect) -> Table:
@@ -25,12 +23,16 @@ def read_table(path: str, dialect: Dialect) -> Table:
 
         stated = dialect._replace(delimiter="\t", decimal=".")  # This is how `as_text` writes.
         return delimited.of_text(path, sheets.as_text(path, dialect.sheet), stated)
-    if suffix in (".parquet", ".pq") or os.path.isdir(path):
+    if os.path.isdir(path):
+        from shiftgauge._read import directories
+
+        table = held_table(path, directories.read(path))
+    elif suffix in (".parquet", ".pq"):
         table = held_table(path, formats.parquet(path))
-    elif suffix in (".feather", ".arrow", ".ipc"):
+    elif suffix in (".feather", ".arrow", ".arrows", ".ipc"):
         table = held_table(path, formats.feather(path))
-    elif path.lower().removesuffix(".gz").endswith(_JSON_LINES):
-        table = _of_json_lines(path, dialect)
+    elif path.lower().removesuffix(".gz").endswith(_JSON):
+        table = json_files.read(path, dialect)
     elif is_array_file(path):
         table = held_table(path, read_array(path))
     else:
@@ -38,12 +40,3 @@ def read_table(path: str, dialect: Dialect) -> Table:
     return dataclasses.replace(
         table, from_file=True, decimal=dialect.decimal, missing=dialect.missing
     )
-
-
-def _of_json_lines(path: str, dialect: Dialect) -> Table:
-    try:
-        records = formats.json_lines(path, delimited.codec(dialect))
-    except UnicodeError:
-        raise delimited.not_text(path, dialect) from None
-    table = held_table(path, list(records.values()))
-    return dataclasses.replace(table, lines=np.array(list(records)))

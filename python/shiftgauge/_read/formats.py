@@ -1,70 +1,57 @@
-"""Files whose columns have types: Parquet, Feather and JSON Lines."""
+"""Files whose columns have types: Parquet, Feather and Arrow streams, as Arrow tables."""
 
 from __future__ import annotations
 
-import gzip
-import json
-import os
-import zlib
 from typing import Any
 
 import pyarrow as pa
 
+from shiftgauge._tables import arrow
+
+_FEATHER_MARK = b"ARROW1"  # A stream holds the same batches, without this mark and an index.
+
 
 def parquet(path: str) -> Any:
-    """Return a Parquet file, or a directory of them with any Hive partitions, as an Arrow table."""
+    """Return the table in one Parquet file."""
     from pyarrow import parquet
 
-    if os.path.isdir(path):
-        return _parquet_directory(path)
     with open(path, "rb") as file:
         try:
-            return parquet.ParquetFile(file).read()
+            # Spark's times would be read as nanoseconds, which wrap around after the year 2262.
+            table = parquet.ParquetFile(file, coerce_int96_timestamp_unit="us").read()
         except (pa.ArrowException, OSError) as error:
             raise ValueError(f"{path} is not a readable Parquet file: {error}") from None
-
-
-def _parquet_directory(path: str) -> Any:
-    from pyarrow import dataset
-
-    try:
-        found = dataset.dataset(os.path.abspath(path), format="parquet", partitioning="hive")
-        # Arrow would take the first file's columns, and drop any that only later files have.
-        schemas = [found.schema, *(part.physical_schema for part in found.get_fragments())]
-        schema = pa.unify_schemas(schemas, promote_options="permissive")
-        return dataset.dataset(
-            os.path.abspath(path), schema, format="parquet", partitioning="hive"
-        ).to_table()
-    except (pa.ArrowException, OSError) as error:
-        raise ValueError(f"{path} is not a directory of Parquet files: {error}") from None
+    return _with_plain_types(table)
 
 
 def feather(path: str) -> Any:
-    """Return a Feather file, which is Arrow's own format, as an Arrow table."""
+    """Return the table in a Feather file or an Arrow stream, which go by the same suffixes."""
     with open(path, "rb") as file:
+        is_stream = not file.peek(len(_FEATHER_MARK)).startswith(_FEATHER_MARK)
         try:
-            return pa.ipc.open_file(file).read_all()
+            table = (pa.ipc.open_stream if is_stream else pa.ipc.open_file)(file).read_all()
         except (pa.ArrowException, OSError) as error:
-            raise ValueError(f"{path} is not a readable Feather file: {error}") from None
+            raise ValueError(
+                f"{path} is not a readable Feather file or Arrow stream: {error}"
+            ) from None
+    return _with_plain_types(table)
 
 
-def json_lines(path: str, encoding: str) -> dict[int, dict[str, Any]]:
-    """Return each record of a JSON Lines file under its line. A key may hold values of any type."""
-    opener: Any = gzip.open if path.lower().endswith(".gz") else open
-    try:
-        with opener(path, "rt", encoding=encoding) as file:
-            lines = enumerate(file, start=1)
-            return {number: _record(path, number, line) for number, line in lines if line.strip()}
-    except (EOFError, gzip.BadGzipFile, zlib.error) as error:
-        raise ValueError(f"{path} is not a whole gzip file: {error}") from None
+def _with_plain_types(table: Any) -> Any:
+    columns = list(map(_plain, table.schema, table.columns))
+    return pa.table(columns, table.column_names, metadata=table.schema.metadata)
 
 
-def _record(path: str, number: int, line: str) -> dict[str, Any]:
-    problem = f"{path} is not JSON Lines, since line {number} is not one JSON object"
-    try:
-        record = json.loads(line)
-    except (ValueError, RecursionError):
-        raise ValueError(problem) from None
-    if not isinstance(record, dict):
-        raise ValueError(problem)
-    return record
+def _plain(field: Any, column: Any) -> Any:
+    """Return a column without view types, and the same whether or not pandas has been imported.
+
+    Until it is, Arrow gives a period as a whole number, and notes the type only in the field.
+    """
+    noted = field.metadata or {}
+    name = noted.get(b"ARROW:extension:name", b"").decode()
+    if name in arrow.PANDAS_TYPES:
+        parameters = noted[b"ARROW:extension:metadata"]
+        return arrow.of_pandas_type(name, parameters, column.combine_chunks())
+    if getattr(field.type, "extension_name", None) in arrow.PANDAS_TYPES:
+        return arrow.as_arrow(column)
+    return arrow.without_views(column)
