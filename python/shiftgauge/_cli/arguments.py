@@ -38,6 +38,13 @@ _EXAMPLES = {
   shiftgauge mmd a.npy b.npy --pvalue --memory 1GB --checkpoint job.ckpt --scheduler HOST:8786""",
     "info": "  shiftgauge info --json",
 }
+_LISTS = {
+    "--columns": "compare only these, even if they look like identifiers",
+    "--ignore": "leave these out",
+    "--categorical": "treat these as categories, such as numeric codes",
+    "--embeddings": "columns of equally long lists of numbers, which are also found unasked",
+    "--given": "seek only a shift beyond a changed mix of these, such as the hour or region",
+}
 _STATUS = (
     "exit status: 0 done, 1 a failure of --fail-on-shift, --fail-on or --max-drop, 2 bad input"
 )
@@ -286,6 +293,7 @@ def _add_periods(command: argparse.ArgumentParser) -> None:
 def _add_mmd(command: argparse.ArgumentParser) -> None:
     command.add_argument("a", metavar="A", help=".npy, .npz, or a table of numbers")
     command.add_argument("b", metavar="B")
+    _add_lists(command, "--columns", "--ignore")
     command.add_argument(
         "--sigma",
         metavar="S",
@@ -332,17 +340,14 @@ def _add_batch(command: argparse.ArgumentParser) -> None:
     )
 
 
+def _add_lists(group: argparse._ActionsContainer, *flags: str) -> None:
+    for flag in flags:
+        group.add_argument(flag, metavar="NAME", nargs="+", action="extend", help=_LISTS[flag])
+
+
 def _add_columns(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("columns and rows")
-    lists = {
-        "--columns": "compare only these, even if they look like identifiers",
-        "--ignore": "leave these out",
-        "--categorical": "treat these as categories, such as numeric codes",
-        "--embeddings": "columns of equally long lists of numbers, which are also found unasked",
-        "--given": "seek only a shift beyond a changed mix of these, such as the hour or region",
-    }
-    for flag, text in lists.items():
-        group.add_argument(flag, metavar="NAME", nargs="+", action="extend", help=text)
+    _add_lists(group, *_LISTS)
     group.add_argument(
         "--exact-labels",
         action="store_true",
