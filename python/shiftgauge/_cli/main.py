@@ -61,7 +61,9 @@ def main(argv: Sequence[str] | None = None) -> int:
         fail(error.for_command())
     except (ValueError, TypeError, MemoryError, ImportError) as error:
         fail(str(error) or "out of memory")
-    except Exception as error:  # Python's own status, 1, would read as a shift.
+    except SystemExit:
+        raise
+    except BaseException as error:  # A Rust panic is no Exception, and Python's 1 means a shift.
         traceback.print_exc()
         fail(f"internal error: {error!r}")
     return 2
