@@ -215,3 +215,27 @@ def test_a_metric_that_cannot_fall_is_refused(run, rng, metric, value):
     assert status == 2
     assert f"{metric} is {value}" in printed
     assert "Set --threshold" in printed
+
+
+def test_labels_that_show_a_drop_head_the_report(run, reference):
+    turned = CALM.assign(label=1 - CALM.label)
+    assert str(reference.compare(turned)).startswith("The model got worse")
+    assert str(reference.compare(CALM)).startswith("No shift found")
+    status, printed = run(f"compare past.parquet b.parquet {MODEL} --json --html p.html", b=turned)
+    assert (status, json.loads(printed)["verdict"]) == (0, "The model got worse")
+    assert "The model got worse</h1>" in Path("p.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("batch", "metric", "status"),
+    [
+        (unlabeled(CALM).assign(score=0.5, x=100 * CALM.x), "accuracy", 1),
+        (unlabeled(CALM).assign(score=CALM.score.to_numpy()[::-1]), "accuracy", 1),
+        (CALM.assign(label=0), "recall", 1),
+        (CALM.query("label == 0")[:3], "recall", 0),
+    ],
+)
+def test_a_limit_that_cannot_be_checked(run, batch, metric, status):
+    line = f"compare past.parquet b.parquet {MODEL} --metric {metric} --max-drop 0.02"
+    found, printed = run(line, b=batch)
+    assert (found, "cannot be checked" in printed) == (status, bool(status))

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from shiftgauge._impact.performance import causes, labeled, learners, relevance, trust
+from shiftgauge._impact.performance import causes, chance, labeled, learners, relevance, trust
 from shiftgauge._impact.performance.bins import Binner, Bins
 from shiftgauge._impact.performance.logs import Log, Task
 from shiftgauge._impact.performance.outcomes import Derived, LabelModel, LossModel, leading_scores
@@ -79,6 +79,7 @@ class Estimator:
         n_labeled, total = len(log.labeled_rows()), best.value - self._value
         if n_labeled >= labeled.FEWEST_LABELS and not math.isnan(total):
             from_inputs, from_outcomes = causes.split(metric, reference, batch, found, total, tail)
+        is_undefined = math.isnan(best.value)
         return PerformanceEstimate(
             metric=metric,
             value=best.value,
@@ -96,6 +97,10 @@ class Estimator:
             from_outcomes=from_outcomes,
             realised=log.realised(metric) if n_labeled else None,
             score_drift=score_drift(self._scores, log.predictions.scores),
+            _margins=chance.margins(metric, reference, batch),
+            _chance_of_undefined=(
+                chance.of_undefined(metric, reference.log, log.size) if is_undefined else 1.0
+            ),
         )
 
     def _what_matters(self, log: Log, bins: Bins, rng: np.random.Generator) -> tuple[Bins, Bins]:

@@ -8,6 +8,7 @@ control, in an endless batch, that gives exactly Clopper and Pearson's interval.
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 import numpy as np
 from scipy.special import ndtri
@@ -16,6 +17,7 @@ from scipy.stats import hypergeom, ks_2samp
 from shiftgauge._base.types import Doubles, Flags
 from shiftgauge._impact.performance import metrics, unlabeled
 from shiftgauge._impact.performance.bins import Bins
+from shiftgauge._impact.performance.logs import Log
 from shiftgauge._impact.performance.metrics import OF_REGRESSORS, Estimate, Metric, effects
 from shiftgauge._impact.performance.outcomes import leading_scores
 from shiftgauge._impact.performance.unlabeled import Sample
@@ -44,7 +46,7 @@ def estimate(metric: Metric, batch: Sample, reference_masses: Doubles, tail: flo
 
     def limit(sign: int) -> float:
         share = tail if sign < 0 else 1 - tail
-        further = _further_label(metric, batch, masses, sign, reference_masses)
+        further = _further_label(metric, batch.log, masses, sign, reference_masses)
         step = unknown_share / (n + 1)
         mean, gradient = metrics.evaluate(metric, predictions, (1 - step) * masses + step * further)
         if math.isnan(mean):
@@ -61,6 +63,25 @@ def estimate(metric: Metric, batch: Sample, reference_masses: Doubles, tail: flo
         return Estimate(value, 0.0, 1.0)
     value = metrics.clipped(metric, value)
     return Estimate(value, min(low, value), max(high, value))
+
+
+def reaches(metric: Metric, log: Log, reference: Log, sign: int, tails: Sequence[float]) -> Doubles:
+    """Return how far above or below the labelled rows' metric that of endless such rows may lie.
+
+    The further label is for a row like those that the reference scores highest and lowest.
+    """
+    known, scores = log.take(log.labeled_rows()), reference.predictions.scores
+    ends = reference.predictions.take(np.append(scores.argmin(axis=0), scores.argmax(axis=0)))
+    n, n_ends = known.size, len(ends.classes)
+    predictions = known.predictions.followed_by(ends)
+    pool = Log(predictions, np.append(known.labels, np.full(n_ends, np.nan)))
+    actual = np.pad(known.masses(metric), [(0, n_ends), (0, 0)])
+    further = _further_label(metric, pool, actual / n, sign, reference.masses(metric))
+    mean, gradient = metrics.evaluate(metric, predictions, (actual + further) / (n + 1))
+    terms = np.append(effects(gradient, actual)[:n], effects(gradient, further).sum())
+    shares = tails if sign < 0 else [1 - tail for tail in tails]
+    limits = [metrics.quantile(metric, mean, terms.var() / (n + 2), share) for share in shares]
+    return np.maximum(sign * (np.array(limits) - known.realised(metric)), 0)
 
 
 def _control_factor(metric: Metric, batch: Sample, known: Doubles) -> float:
@@ -81,20 +102,22 @@ def _control_factor(metric: Metric, batch: Sample, known: Doubles) -> float:
 
 
 def _further_label(
-    metric: Metric, batch: Sample, masses: Doubles, sign: int, reference_masses: Doubles
+    metric: Metric, log: Log, masses: Doubles, sign: int, reference_masses: Doubles
 ) -> Doubles:
     """Return the masses of the one label that would most lower the metric, or most raise it."""
     further = np.zeros_like(masses)
     if metric in OF_REGRESSORS:
         # A loss has no ceiling. The labels and the reference show how large a rare one is.
-        losses = batch.log.take(batch.log.labeled_rows()).masses(metric)[:, 0]
-        rare = np.quantile(reference_masses[:, 0], 1 - 0.25 / len(losses))
-        further[0] = (max(losses.max(), rare) if sign > 0 else 0), 1
+        losses = log.take(log.labeled_rows()).masses(metric)[:, 0]
+        rare = (
+            metrics.rare_loss(metric, own, len(losses)) for own in (losses, reference_masses[:, 0])
+        )
+        further[0] = (max(losses.max(), *rare) if sign > 0 else 0), 1
         return further
     # A trace of every label keeps the gradient defined where the labels lack a class.
     trace = 1e-6 / masses.size
-    gains = sign * metrics.evaluate(metric, batch.log.predictions, masses + trace).gradient
-    gains[batch.log.labeled_rows()] = -np.inf
+    gains = sign * metrics.evaluate(metric, log.predictions, masses + trace).gradient
+    gains[log.labeled_rows()] = -np.inf
     further.flat[gains.argmax()] = 1
     return further
 

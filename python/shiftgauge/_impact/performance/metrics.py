@@ -11,7 +11,7 @@ import math
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from scipy.special import betaincinv, gammaincinv
+from scipy.special import betaincinv, gammaincinv, ndtri
 
 from shiftgauge._base.types import Doubles, Indices
 
@@ -22,6 +22,10 @@ OF_REGRESSORS = ("mae", "rmse")
 # Each of these divides a class's hits by a mix of its predicted rows and its actual rows.
 _SHARE_OF_PREDICTED = {"precision": 1.0, "f1": 0.5, "recall": 0.0}
 _NO_MASS = 1e-12
+_TAIL_SHARE, _FEWEST_IN_TAIL = 0.2, 10
+_LEAST_ERROR = 0.1  # Errors under this share of their mean say nothing of the tail.
+_HEAVIEST = 2.0  # The logarithms of the errors are taken to deviate by this much at most.
+_RARITY = 0.125
 
 
 class Predictions(NamedTuple):
@@ -89,6 +93,25 @@ def quantile(metric: Metric, mean: float, variance: float, share: float) -> floa
     if size <= 0:  # No beta law is this wide.
         return 0.0 if share < 0.5 else 1.0
     return float(betaincinv(mean * size, (1 - mean) * size, share))
+
+
+def rare_loss(metric: Metric, losses: Doubles, size: float) -> float:
+    """Return a loss that one in eight samples of this size would hold, even if these hold none.
+
+    Most samples of skewed losses lack the few that make much of the mean. So the largest errors
+    are continued as a lognormal tail, whose slope is raised by its standard error.
+    """
+    power = 2 if metric == "rmse" else 1
+    errors = np.sort(losses)[::-1] ** (1 / power)
+    n_notable = np.count_nonzero(errors > _LEAST_ERROR * errors.mean())
+    k = min(max(int(_TAIL_SHARE * n_notable), _FEWEST_IN_TAIL), n_notable - 1)
+    if k < 1:
+        return float(losses.max())
+    heights = np.log(errors[: k + 1])
+    deviates = -ndtri((np.arange(k + 1) + 0.5) / len(errors))
+    slope = (heights - heights[k]).sum() / (deviates - deviates[k]).sum()
+    slope = min(slope * (1 + 1 / math.sqrt(k)), _HEAVIEST)
+    return math.exp(power * (heights[k] + slope * (-ndtri(_RARITY / size) - deviates[k])))
 
 
 def clipped(metric: Metric, value: float) -> float:

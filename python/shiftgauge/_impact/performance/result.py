@@ -7,10 +7,16 @@ from collections.abc import Hashable
 from dataclasses import dataclass, field
 from typing import Any
 
+import numpy as np
+from scipy.special import ndtri
+
 from shiftgauge._base.result import Result, paragraphs, printable
 from shiftgauge._impact.performance.metrics import OF_REGRESSORS
 
 BLIND = "A change in the outcome alone cannot be seen without labels."
+WORSE = "The model got worse"
+LEVELS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+"""The levels at which an estimate records how far chance can move it."""
 _SHOWN_IMPACTS = 3
 _MAY_BE_UNDEFINED = "value", "low", "high", "reference_value"
 
@@ -87,6 +93,10 @@ class PerformanceEstimate(Result):
     from_outcomes: Change | None = None
     realised: float | None = None
     score_drift: float = 0.0
+    _margins: tuple[float, ...] = field(default=(), compare=False)
+    """The drop that the sampling of both tables' rows passes with each chance in `LEVELS`."""
+    _chance_of_undefined: float = field(default=1.0, compare=False)
+    """If the value is undefined, the chance of that in a batch which is like the reference."""
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain values for `json.dumps`, with None in place of NaN."""
@@ -123,6 +133,21 @@ def sentences(estimate: PerformanceEstimate) -> list[str]:
 def is_blind(estimate: PerformanceEstimate) -> bool:
     """Return whether the batch has too few labels to show a change in the outcome."""
     return estimate.from_outcomes is None and estimate.n_labeled < estimate.n_rows
+
+
+def least_drop(estimate: PerformanceEstimate, alpha: float) -> float:
+    """Return how much worse than on the reference the metric is at least, at the level alpha.
+
+    It is NaN if that cannot be told.
+    """
+    if not estimate._margins:
+        return math.nan
+    drop, reach = estimate.reference_value - estimate.value, estimate.high - estimate.value
+    if estimate.metric in OF_REGRESSORS:
+        drop, reach = -drop, estimate.value - estimate.low
+    # The interval is never narrowed, since its allowance for unsupported rows is no chance.
+    reach *= max(ndtri(alpha) / ndtri((1 - estimate.confidence) / 2), 1)
+    return drop - math.hypot(reach, np.interp(ndtri(alpha), ndtri(LEVELS), estimate._margins))
 
 
 def restored(plain: dict[str, Any]) -> PerformanceEstimate:

@@ -64,7 +64,10 @@ def estimate(
     corrected = metrics.clipped(metric, value + correction)
     low = metrics.quantile(metric, min(shrunk, corrected), variance, tail)
     high = metrics.quantile(metric, max(shrunk, corrected), variance, 1 - tail)
-    if metric not in OF_REGRESSORS:  # The realised metric moves in steps of one label.
+    if metric in OF_REGRESSORS:
+        size = min(n, found.effective_size)
+        high = _with_rare_loss(metric, max(shrunk, corrected), variance, actual[:, 0], size, tail)
+    else:  # The realised metric moves in steps of one label.
         half_step = np.ptp(gradient[:n], axis=1).mean() / (2 * n)
         low, high = low - half_step, high + half_step
     if found.unsupported:
@@ -72,6 +75,17 @@ def estimate(
         low, high = low + min(least - value, 0), high + max(most - value, 0)
     low, high = metrics.clipped(metric, low), metrics.clipped(metric, high)
     return Estimate(shrunk, min(low, shrunk), max(high, shrunk))
+
+
+def _with_rare_loss(
+    metric: Metric, value: float, variance: float, losses: Doubles, size: float, tail: float
+) -> float:
+    """Return the upper limit of a mean loss, if one of `size` rows has a rare one."""
+    power = 2 if metric == "rmse" else 1
+    mean, variance = value**power, variance * (power * value ** (power - 1)) ** 2
+    step = metrics.rare_loss(metric, losses, size) * mean / (losses.mean() or 1) / (size + 1)
+    mean += step - mean / (size + 1)
+    return metrics.quantile(metric, mean, variance + step**2, 1 - tail) ** (1 / power)
 
 
 def label_variances(metric: Metric, gradient: Doubles, expected: Doubles) -> Doubles:
