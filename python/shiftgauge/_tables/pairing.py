@@ -16,7 +16,7 @@ from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.labels import Respelling
 from shiftgauge._tables.names import loosely
 from shiftgauge._tables.remarks import Remark
-from shiftgauge._tables.selection import GROUPS, IGNORED, Options, Selection, counterparts
+from shiftgauge._tables.selection import GROUPS, IGNORED, NOT_READ, Options, Selection, counterparts
 
 MOST_CATEGORIES = 100_000
 
@@ -105,7 +105,7 @@ def pair_up(x: Selection, y: Selection, *, may_find_none: bool = False) -> Paire
     for name in sorted(set(x.names) - set(others), key=str):
         found.left_out[name] = "only in the source"
         if x.columns[name].unfit not in (IGNORED, GROUPS):
-            found.remarks.append(Remark("absent", name, f"{name} is only in the source"))
+            found.remarks.append(_of_lone(x.columns[name]))
     for name in sorted(set(y.names) - set(others.values()), key=str):
         found.left_out[name] = "only in the target"
         if y.columns[name].unfit not in (IGNORED, GROUPS):
@@ -115,6 +115,20 @@ def pair_up(x: Selection, y: Selection, *, may_find_none: bool = False) -> Paire
         shown = reasons if len(reasons) <= 6 else [*reasons[:3], "...", *reasons[-3:]]
         raise ValueError(f"{x.label} and {y.label} have no column to compare: {', '.join(shown)}")
     return found
+
+
+def _of_lone(column: Column) -> Remark:
+    """Return the remark on a source's column that the target lacks."""
+    name, reason = column.name, column.unfit
+    if reason == NOT_READ or (not reason and column.present()):
+        return Remark("absent", name, f"{name} is only in the source")
+    why = _why_left_out(reason) if reason else "is empty"
+    return Remark("unchecked", name, f"{name} is only in the source, where it {why}")
+
+
+def _why_left_out(reason: str) -> str:
+    """Return a reason to leave a column out as words that follow "it"."""
+    return f"looks like {reason}" if reason in roles.GUESSES else reason
 
 
 def alone(column: Column) -> Pair:
@@ -147,8 +161,7 @@ class _Pairer:
         if reason := roles.reason_to_leave_out(a, b):
             self.found.left_out[name] = reason
             if reason not in (IGNORED, GROUPS):
-                why = f"looks like {reason}" if reason in roles.GUESSES else reason
-                text = f"{name} was not compared, since it {why}"
+                text = f"{name} was not compared, since it {_why_left_out(reason)}"
                 self.found.remarks.append(Remark("unchecked", name, text))
             return
         if problem := self._mismatch(a, b):

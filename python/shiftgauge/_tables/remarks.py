@@ -15,8 +15,8 @@ class Remark(NamedTuple):
     - "type": the target has cells that are not of the source's type. They count as missing, or the
       column is left out, and the rest is compared. This must fail a verdict.
     - "respelled": the tables spell some label or missing value differently, and it counts as one.
-    - "unchecked": a guess left the column out.
-    - "absent": only the source has the column.
+    - "unchecked": a guess left the column out, or would have if the target had it.
+    - "absent": only the source has the column, which would have been compared. This must fail too.
     - "added": only the target has it.
     """
     column: Hashable

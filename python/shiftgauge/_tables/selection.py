@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, NamedTuple
 
@@ -13,6 +13,7 @@ from shiftgauge._base import checks
 from shiftgauge._base.types import Indices
 from shiftgauge._tables import labels, stored
 from shiftgauge._tables.column import MISSING_CODE, Column
+from shiftgauge._tables.errors import TableError
 from shiftgauge._tables.interpreter import Interpreter
 from shiftgauge._tables.names import each_match, matches, unknown
 from shiftgauge._tables.roles import FREE_TEXT, TIMESTAMP
@@ -20,7 +21,7 @@ from shiftgauge._tables.table import Table, is_declared_categorical
 
 IGNORED = "ignored, as asked"
 GROUPS = "the groups"
-_NOT_READ = "not read"
+NOT_READ = "not read"
 
 
 class Options(NamedTuple):
@@ -204,9 +205,10 @@ def select(table: Table, chosen: Options) -> Selection:
 
 
 def select_both(x: Table, y: Table, chosen: Options) -> tuple[Selection, Selection]:
-    """Return a source and a target with the columns that they share interpreted.
+    """Return a source and a target with their columns interpreted.
 
-    The others are named but not read, so that nothing in them is an error.
+    Nothing in a column of only one table is an error. The source's are read, to tell whether they
+    would have been compared, and the target's are only named.
     """
     x_features, y_features = (set(own.names) - set(own.index) for own in (x, y))
     x, y = _without_index(x, chosen, y_features), _without_index(y, chosen, x_features)
@@ -221,8 +223,8 @@ def select_both(x: Table, y: Table, chosen: Options) -> tuple[Selection, Selecti
         name for name, own in zip(y.names, y.arrays, strict=True) if is_declared_categorical(own)
     }
     categorical = (*chosen.categorical, *(name for name in shared if shared[name] in declared))
-    skipped = dict.fromkeys(set(x.names) - set(shared), _NOT_READ)
-    source = _selected(x, chosen._replace(categorical=categorical), skipped, {})
+    lone = set(x.names) - set(shared)
+    source = _selected(x, chosen._replace(categorical=categorical), {}, {}, lone)
     return source, _target(source, y, chosen, shared)
 
 
@@ -246,7 +248,7 @@ def _target(
         may_be_compared = column.kind != "other" and column.unfit != TIMESTAMP
         if name in shared and (may_be_compared or (has_embedding and column.unfit == FREE_TEXT)):
             models[shared[name]] = column
-    skipped = dict.fromkeys(set(table.names) - set(models), _NOT_READ)
+    skipped = dict.fromkeys(set(table.names) - set(models), NOT_READ)
     if chosen.columns is not None:  # One that the target lacks is a finding, and no bad option.
         present = each_match(chosen.columns, table.names)
         chosen = chosen._replace(columns=tuple(present) or chosen.columns)
@@ -258,10 +260,12 @@ def _selected(
     chosen: Options,
     skipped: dict[Hashable, str],
     models: Mapping[Hashable, Column],
+    lone: Collection[Hashable] = (),
 ) -> Selection:
     """Return the chosen columns. `skipped` has the reason for each that is not to be read.
 
-    For a target, `models` has the source's column under each of the target's names.
+    For a target, `models` has the source's column under each of the target's names. For a source,
+    `lone` names the columns that the target lacks, which are not read if they have a fault.
     """
     interpreter = Interpreter(table, exact_labels=chosen.exact_labels, format_1=chosen.format_1)
     skipped = skipped | dict.fromkeys(each_match(chosen.ignore, table.names).values(), IGNORED)
@@ -283,13 +287,18 @@ def _selected(
         if name in skipped:
             columns[name] = Column.unread(name, table.size, skipped[name])
             continue
-        column = interpreter.column(
-            place,
-            as_categories=name in categorical,
-            as_embedding=name in embeddings,
-            insisted=chosen.columns is not None or name in given,
-            like=models.get(name),
-        )
+        try:
+            column = interpreter.column(
+                place,
+                as_categories=name in categorical,
+                as_embedding=name in embeddings,
+                insisted=chosen.columns is not None or name in given,
+                like=models.get(name),
+            )
+        except TableError:
+            if name not in lone:
+                raise
+            column = Column.unread(name, table.size, NOT_READ)
         if name not in models and (
             labels.pads_numerals(column) or labels.sets_numerals_apart(column)
         ):
