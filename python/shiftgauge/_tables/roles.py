@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge._tables.column import Column, remembered
+from shiftgauge._tables.column import MISSING_CODE, Column, remembered
 
 IDENTIFIER, TIMESTAMP, FREE_TEXT = "an identifier", "a timestamp", "free text"
 GUESSES = IDENTIFIER, TIMESTAMP, FREE_TEXT
@@ -20,6 +20,17 @@ _LEAST_RECURRING = 0.05  # This share of a table's rows must hold values that re
 _MOST_DISTINCT = 0.9
 _MOST_DOUBTFUL = 50_000
 _KEY_WORDS = {"id", "uuid", "guid"}
+_NUMBERING_WORDS = {
+    *("row", "line", "index", "idx", "no", "nr", "num", "number", "seq", "sequence", "serial"),
+    *("code", "ref", "pk", "order", "invoice", "ticket", "record", "case", "transaction"),
+    *("account", "client", "customer", "patient", "user"),
+}
+_QUANTITY_WORDS = {
+    *("cent", "pence", "dollar", "euro", "usd", "eur", "gbp", "amount", "price", "cost", "fee"),
+    *("balance", "income", "salary", "revenue", "sale", "spend", "total", "value", "score"),
+    *("count", "quantity", "qty", "size", "byte", "weight", "gram", "height", "distance", "age"),
+}
+_IN_ORDER = 0.9  # A counter moves one way in this share of its steps, and a measurement in half.
 _INDEXES = ("(column 1)", "Unnamed: 0")  # We and pandas call a frame's saved index by these names.
 _TICKS_PER_SECOND = {"ms": 1e3, "us": 1e6, "ns": 1e9}
 _TIME_WORDS = {"time", "timestamp", "date", "datetime", "ts", "epoch", "at", "created", "updated"}
@@ -50,16 +61,18 @@ def named_as_duration(name: Hashable) -> bool:
     return not _DURATION_WORDS.isdisjoint(_words(name))
 
 
+def _named_as_quantity(name: Hashable) -> bool:
+    singular = {word.removesuffix("s") for word in _words(name)}
+    return not _QUANTITY_WORDS.isdisjoint(singular) or named_as_duration(name)
+
+
 def unfit(name: Hashable, column: Column) -> str | None:
     """Return the reason to leave out a column of this name, or None if it should be compared."""
     size = column.present()
     if not size:
         return None
     if column.kind == "numeric":
-        levels = column.levels
-        if not (levels[1:] > levels[:-1]).all():
-            levels = np.unique(levels)
-        return _of_numbers(name, levels if levels.dtype == object else levels.astype(float), size)
+        return _of_numbers(name, column)
     return _of_labels(name, column.levels, size)
 
 
@@ -75,8 +88,17 @@ def _of_labels(name: Hashable, levels: Any, size: int) -> str | None:
     return IDENTIFIER if named_as_identifier(name) else None
 
 
-def _of_numbers(name: Hashable, levels: Any, size: int) -> str | None:
-    """Return the reason to leave out numbers, given their distinct values in rising order."""
+def _of_numbers(name: Hashable, column: Column) -> str | None:
+    """Return the reason to leave out numbers.
+
+    That they all differ is not enough, since amounts may too. An identifier is also named as one,
+    or counts the rows. A table that is sorted by an amount shows that by the amount's name.
+    """
+    levels, size = column.levels, column.present()
+    if not (levels[1:] > levels[:-1]).all():
+        levels = np.unique(levels)
+    if levels.dtype != object:
+        levels = levels.astype(float)
     low, high = levels[0], levels[-1]
     if not np.isfinite([float(low), float(high)]).all():
         return None
@@ -88,10 +110,28 @@ def _of_numbers(name: Hashable, levels: Any, size: int) -> str | None:
     all_differ = len(levels) == size
     if named_as_identifier(name) and (len(levels) > _FEW or all_differ):
         return IDENTIFIER
+    if not all_differ or size < _ENOUGH_ROWS or _named_as_quantity(name):
+        return None
     # Measurements this dense would repeat: about size^2 / (2 span) pairs of them would be equal.
     span = int(high) - int(low) + 1
-    dense = size**2 > 40 * span or (span == size and size >= _ENOUGH_ROWS)
-    return IDENTIFIER if all_differ and dense else None
+    is_dense = size**2 > 40 * span or span == size
+    signs = is_dense, _named_as_numbering(name), _follows_the_rows(column)
+    return IDENTIFIER if sum(signs) >= 2 else None
+
+
+def _named_as_numbering(name: Hashable) -> bool:
+    """Return whether the name suits a number that is handed out, as "invoice_no" does."""
+    return not _NUMBERING_WORDS.isdisjoint(_words(name)[-1:])
+
+
+def _follows_the_rows(column: Column) -> bool:
+    """Return whether numbers rise or fall down the table: at most steps, or on the whole."""
+    ranks = np.argsort(np.argsort(column.levels))[column.codes[column.codes != MISSING_CODE]]
+    steps = np.diff(ranks)
+    if not steps.any():
+        return False
+    one_way = max(np.mean(steps > 0), np.mean(steps < 0))
+    return bool(one_way >= _IN_ORDER or abs(np.corrcoef(ranks, np.arange(len(ranks)))[0, 1]) > 0.99)
 
 
 def _are_times(words: set[str], low: float, high: float, whole: bool) -> bool:
@@ -137,6 +177,8 @@ def _could_be_alike(a: Column, b: Column) -> bool:
         return b.unfit == TIMESTAMP and unfit("date", a) == TIMESTAMP
     if b.unfit == TIMESTAMP:
         return any(character.isdigit() for character in a.labels()[0])
+    if a.kind == "numeric" and not (_named_as_numbering(a.name) or _follows_the_rows(a)):
+        return False
     repeats = a.kind != "numeric" and 2 * len(a.levels) <= a.present()
     return b.present() >= a.present() and not repeats
 
