@@ -86,7 +86,7 @@ def have_label(rows: Data, name: Hashable, label: str) -> Flags:
 
     column = _column(rows, name, as_categories=True)
     wanted = Column(name, "categorical", np.zeros(1, np.int32), np.array([label], object))
-    places = labels.shared(wanted, column, exact=False, format_1=False).places
+    places = labels.shared(wanted, column, exact=False).places
     return np.append(places[1:] == places[0], False)[column.codes]
 
 

@@ -6,7 +6,7 @@ import dataclasses
 import functools
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
-from typing import Any, Literal, TypeVar, cast
+from typing import Any, Literal, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -37,6 +37,14 @@ def remembered(function: _Function) -> _Function:
     return cast(_Function, recalled)
 
 
+class Concealment(NamedTuple):
+    """Holds what is known of a column whose values have been replaced by their buckets."""
+
+    n_buckets: int
+    recurs: bool
+    """Whether the values recurred as categories do."""
+
+
 @dataclass(frozen=True)
 class Column:
     """Holds a column's values as a code for each row, and the levels that the codes stand for."""
@@ -57,13 +65,15 @@ class Column:
     oddity: str = ""
     """Words that say where the column first holds a stray, or a label that is no number."""
     markers: tuple[str, ...] = ()
-    """The texts that stood for a missing value. A reference stores them, to notice new ones."""
+    """The texts that stood for a missing value. They do so in any target of this column too."""
     typed: bool = False
     """Whether the labels were made from numbers or booleans, and so have no spelling."""
     written: Any = None
     """The text of each level, for a few numbers that were read from text and may be codes."""
     n_strays: int = 0
     """How many of a target's cells are not of the source's type. They have the missing code."""
+    concealment: Concealment | None = None
+    """It is set if the levels are buckets, in a reference's column that is left out."""
     memory: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False, compare=False)
     """The results of `remembered` functions. A changed copy of the column starts without them."""
 

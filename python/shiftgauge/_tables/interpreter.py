@@ -22,9 +22,9 @@ _PROBED_ROWS = 20
 class Interpreter:
     """Reads the columns of one table. The options are those of `selection.Options`."""
 
-    def __init__(self, table: Table, *, exact_labels: bool = False, format_1: bool = False) -> None:
-        self._table, self._format_1 = table, format_1
-        self._text = TextReader(table, exact_labels=exact_labels, format_1=format_1)
+    def __init__(self, table: Table, *, exact_labels: bool = False) -> None:
+        self._table = table
+        self._text = TextReader(table, exact_labels=exact_labels)
         self._last: tuple[int, Any] = -1, None
 
     def column(
@@ -58,7 +58,7 @@ class Interpreter:
         if arrow.is_time(array) and not insisted and like is None:
             return Column.unread(name, len(array), roles.TIMESTAMP)
 
-        column = self._read(name, array, as_categories, like)
+        column = self._read(name, array, as_categories, insisted, like)
         if column.kind == "other":
             return column
         if as_categories:
@@ -89,13 +89,15 @@ class Interpreter:
             self._last = position, arrow.as_arrow(self._table.arrays[position])
         return self._last[1]
 
-    def _read(self, name: Hashable, array: Any, as_categories: bool, like: Column | None) -> Column:
+    def _read(
+        self, name: Hashable, array: Any, as_categories: bool, insisted: bool, like: Column | None
+    ) -> Column:
         dtype = array.type
         if arrow.is_text(array) or pa.types.is_null(dtype):
             texts = pc.cast(array, pa.large_string())
             if as_categories:
-                return self._text.categories(name, texts)
-            return self._text.column(name, texts, like)
+                return self._text.categories(name, texts, like)
+            return self._text.column(name, texts, like, insisted=insisted)
         if arrow.is_time(array):
             codes, times = arrow.time_labels(array)
             return Column(name, "text", codes, np.array(times, object), unfit=roles.TIMESTAMP)
@@ -120,11 +122,11 @@ class Interpreter:
         column = numbers.column_of(name, floats.to_numpy(zero_copy_only=False))
         levels = column.levels
         is_whole = not is_float and getattr(array.type, "scale", 0) <= 0
-        if is_whole and numbers.may_have_lost_digits(levels) and (as_labels or not self._format_1):
+        if is_whole and numbers.may_have_lost_digits(levels):
             encoded = array.dictionary_encode()
             column = dataclasses.replace(column, codes=arrow.codes_of(encoded))
             levels = np.array([int(whole) for whole in encoded.dictionary.to_pylist()], object)
-        elif as_labels and levels.itemsize < 8 and not self._format_1:
+        elif as_labels and levels.itemsize < 8:
             levels = numbers.as_printed(levels)
         return dataclasses.replace(column, levels=levels, unit=self._table.units.get(name, ""))
 

@@ -60,7 +60,8 @@ def _untyped(label: str) -> str:
     return label.lower() if label.lower() in ("true", "false") else label
 
 
-def _key_of_format_1(label: str) -> str:
+def _folded(label: str) -> str:
+    """Return the label without its case, inner spacing and final full stop."""
     # Short numbers may stand among words, as "1.0" and "2,5" do beside "few".
     if number := _SHORT_DECIMAL.fullmatch(label):
         whole, decimals = number.groups()
@@ -69,23 +70,27 @@ def _key_of_format_1(label: str) -> str:
 
 
 def _key(label: str) -> str:
-    key = _key_of_format_1(label)
+    key = _folded(label)
     if number := _PADDED.fullmatch(key.replace(",", "") if _GROUPED.fullmatch(key) else key):
         sign, whole, decimals = number.groups()
         return f"{sign}{whole}.{decimals}" if decimals else sign + whole
     return key
 
 
+def key_of(label: str) -> str:
+    """Return the key of a label as it was written."""
+    return _key(_tidied(label))
+
+
 def are_truths(labels: Iterable[str]) -> bool:
     """Return whether each label is a way to write true or false."""
-    return all(_key_of_format_1(label) in _TRUTHS for label in labels)
+    return all(_folded(label) in _TRUTHS for label in labels)
 
 
 class _Rules(NamedTuple):
     """Holds the rules by which two columns' labels are matched."""
 
     exact: bool
-    format_1: bool
     as_truths: bool
     """Whether every label of both columns is a way to write true or false."""
 
@@ -114,12 +119,10 @@ class _Source(NamedTuple):
 
 def shared(a: Column, b: Column, *, exact: bool, format_1: bool = False) -> Shared:
     """Return the labels of both columns, in the order of their keys."""
-    rules = _Rules(exact, format_1, as_truths=not exact and _holds_truths(a) and _holds_truths(b))
+    rules = _Rules(exact, as_truths=not exact and _holds_truths(a) and _holds_truths(b))
     ours, theirs = _source(a, rules), _spelled(b, rules)
-    their_keys = theirs.keys
-    if not format_1:
-        may_merge = not exact or a.typed or b.typed
-        their_keys = _set_apart(theirs, _spelled(a, rules).forms_by_key, may_merge=may_merge)
+    may_merge = not exact or a.typed or b.typed
+    their_keys = _set_apart(theirs, _spelled(a, rules).forms_by_key, may_merge=may_merge)
     # The labels that only the target has are set among the source's.
     new = {
         key: label
@@ -155,7 +158,7 @@ def _spelled(column: Column, rules: _Rules) -> _Spelled:
     else:
         shown = list(map(_tidied, written))
         forms = list(map(_untyped, shown))
-        keys = list(map(_key_of_format_1 if rules.format_1 else _key, shown))
+        keys = list(map(_key, shown))
     if rules.as_truths:
         keys = [_TRUTHS[key] for key in keys]
     forms_by_key = defaultdict(set)
@@ -167,9 +170,7 @@ def _spelled(column: Column, rules: _Rules) -> _Spelled:
 @remembered
 def _source(column: Column, rules: _Rules) -> _Source:
     spelled = _spelled(column, rules)
-    keys = spelled.keys
-    if not rules.format_1:
-        keys = _set_apart(spelled, spelled.forms_by_key, may_merge=False)
+    keys = _set_apart(spelled, spelled.forms_by_key, may_merge=False)
     distinct, first, places = np.unique(
         np.array(keys, object), return_index=True, return_inverse=True
     )

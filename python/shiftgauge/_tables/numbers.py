@@ -60,17 +60,13 @@ class _Rising(NamedTuple):
     """Whether some of the values are so close that they count as the same."""
 
 
-def shared(a: Column, b: Column, *, format_1: bool) -> Shared:
+def shared(a: Column, b: Column) -> Shared:
     """Return the levels of both columns, with those that differ only by storage as one."""
     sides = [column for column in (a, b) if len(column.levels)]
     given = [side.levels for side in sides]
     if any(own.dtype == object for own in given) and all(map(_are_exact_and_whole, given)):
         return _shared_whole(given)
-    if format_1:
-        is_narrow = any(own.dtype in (np.float16, np.float32) for own in given)
-        coarsest = np.dtype(np.float32 if is_narrow else np.float64)
-    else:
-        coarsest = min(map(_stored_as, sides))
+    coarsest = min(map(_stored_as, sides))
     ours, theirs = _rising(a, coarsest), _rising(b, coarsest)
     levels, places = _union(ours, theirs)
     if levels.dtype == np.float16:
@@ -83,7 +79,7 @@ def shared(a: Column, b: Column, *, format_1: bool) -> Shared:
 
 def stacked(first: Any, second: Any) -> Any:
     """Return both columns' floats as float64, rounded to the coarser type that either has had."""
-    coarsest = min(_narrowest(first), _narrowest(second))
+    coarsest = min(narrowest(first), narrowest(second))
     return np.concatenate([_rounded(first, coarsest), _rounded(second, coarsest)], dtype=np.float64)
 
 
@@ -152,10 +148,10 @@ def _shared_whole(sides: list[Any]) -> Shared:
 
 @remembered
 def _stored_as(column: Column) -> np.dtype[Any]:
-    return _narrowest(_floats(column))
+    return narrowest(_floats(column))
 
 
-def _narrowest(levels: Any) -> np.dtype[Any]:
+def narrowest(levels: Any) -> np.dtype[Any]:
     """Return the narrowest float type that these numbers have been through.
 
     Numbers such as 0.10000000149011612 show it: the type holds them, and prints them shorter.

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from shiftgauge._base.types import Indices
-from shiftgauge._tables import labels, numbers, roles, spellings
+from shiftgauge._tables import buckets, labels, numbers, roles, spellings
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.labels import Respelling
@@ -164,6 +164,11 @@ class _Pairer:
                 text = f"{name} was not compared, since it {_why_left_out(reason)}"
                 self.found.remarks.append(Remark("unchecked", name, text))
             return
+        if a.concealment and len(b.codes):
+            pair = self._of_labels(a, buckets.concealed(b, a.concealment))
+            levels = buckets.shown(pair.levels, b, a.concealment.n_buckets)
+            self.found.pairs.append(pair._replace(levels=levels, provisional=True))
+            return
         if problem := self._mismatch(a, b):
             self.found.left_out[name] = problem
             self.found.remarks.append(Remark("type", name, f"{name} {problem}"))
@@ -214,13 +219,13 @@ class _Pairer:
         if kinds != {"numeric"}:
             return self._of_labels(a, b)
         respelling = labels.respelled_numeral(a, b)
-        are_codes = labels.may_be_codes(len(a.levels), a.present()) and (
+        # Only a source that was read from text knows how its numerals were written.
+        if a.written is not None and (
             labels.sets_numerals_apart(b) or (respelling and self._chosen.exact_labels)
-        )
-        if are_codes and not self._chosen.format_1:
+        ):
             return self._of_labels(a.as_labels("text"), b.as_labels("text"))
         self._note(a.name, respelling)
-        shared = numbers.shared(a, b, format_1=self._chosen.format_1)
+        shared = numbers.shared(a, b)
         if shared.blurred_by:
             text = f"{a.name} was compared in {shared.blurred_by}, which one table has been through"
             self.found.remarks.append(Remark("respelled", a.name, text))
@@ -234,9 +239,7 @@ class _Pairer:
                 Option("ignore", a.name),
             )
         a, b = (own.as_labels("text") if own.kind == "numeric" else own for own in (a, b))
-        shared = labels.shared(
-            a, b, exact=self._chosen.exact_labels, format_1=self._chosen.format_1
-        )
+        shared = labels.shared(a, b, exact=self._chosen.exact_labels)
         self._note(a.name, shared.respelling)
         if shared.respelling:
             self.found.notes.append(

@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from shiftgauge._tables import buckets
 from shiftgauge._tables.column import MISSING_CODE, Column, remembered
 
 IDENTIFIER, TIMESTAMP, FREE_TEXT = "an identifier", "a timestamp", "free text"
@@ -192,12 +193,23 @@ def _share_categories(a: Column, b: Column) -> bool:
         return is_doubtful(a)
     if a.kind != b.kind or not 0 < len(a.levels) <= _MOST_DOUBTFUL:
         return False
-    ours, theirs = a.counts(), b.counts()
-    if not any(own[own >= _RECURS].sum() > _LEAST_RECURRING * own.sum() for own in (ours, theirs)):
+    if not (a.concealment.recurs if a.concealment else recurs(a)) and not recurs(b):
         return False
-    known = _known(a)
-    is_known = np.array([level in known for level in b.levels.tolist()], bool)
-    return bool(2 * theirs[is_known].sum() > theirs.sum())
+    values, by_chance = b.levels, 0.0
+    if a.concealment:
+        if len(values) > 2 * _MOST_DOUBTFUL:  # They are too many to compare, and slow to hash.
+            return False
+        values = buckets.of_levels(b, a.concealment.n_buckets)
+        by_chance = len(a.levels) / a.concealment.n_buckets
+    known, counts = _known(a), b.counts()
+    is_known = np.array([value in known for value in values.tolist()], bool)
+    return bool(2 * counts[is_known].sum() > (1 + by_chance) * counts.sum())
+
+
+def recurs(column: Column) -> bool:
+    """Return whether enough of the rows hold values that come as often as categories do."""
+    counts = column.counts()
+    return bool(counts[counts >= _RECURS].sum() > _LEAST_RECURRING * counts.sum())
 
 
 @remembered

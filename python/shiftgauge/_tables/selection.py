@@ -16,7 +16,7 @@ from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import TableError
 from shiftgauge._tables.interpreter import Interpreter
 from shiftgauge._tables.names import each_match, matches, unknown
-from shiftgauge._tables.roles import FREE_TEXT, TIMESTAMP
+from shiftgauge._tables.roles import FREE_TEXT, TIMESTAMP, is_doubtful
 from shiftgauge._tables.table import Table, is_declared_categorical
 
 IGNORED = "ignored, as asked"
@@ -39,10 +39,7 @@ class Options(NamedTuple):
     given: tuple[Hashable, ...] = ()
     """The columns within whose values the tables are compared."""
     format_1: bool = False
-    """Whether batches are read with the missing markers and the merging of reference format 1.
-
-    Set it on loading such a file, and store it if that reference is saved again.
-    """
+    """It has no effect. A file of format 2 has this field."""
 
 
 def options(
@@ -131,11 +128,17 @@ class Selection:
 
     def texts_beside(self, row: int) -> dict[Hashable, str | None]:
         """Return a row's free text, which is not compared but tells what its embedding means."""
-        texts = [c for c in self.columns.values() if c.unfit == FREE_TEXT and len(c.levels)]
+        readable = (c for c in self.columns.values() if len(c.levels) and not c.concealment)
+        texts = [c for c in readable if c.unfit == FREE_TEXT]
         return {
             c.name: None if c.codes[row] == MISSING_CODE else str(c.levels[c.codes[row]])
             for c in texts
         }
+
+    def kept(self) -> Selection:
+        """Return what a reference keeps of this source: no value of a column that is left out."""
+        columns = {name: stored.kept(column) for name, column in self.columns.items()}
+        return dataclasses.replace(self, columns=columns)
 
     def take(self, label: str, rows: Indices | slice) -> Selection:
         """Return some of the rows, without reading them again. A slice copies nothing."""
@@ -233,8 +236,12 @@ def select_like(source: Selection, table: Table, chosen: Options) -> Selection:
     table = _without_index(table, chosen, source.names)
     if chosen.columns is None:
         table = _named_like(table, source)
-    kept = {name: stored.kept(column) for name, column in source.columns.items()}
-    source = dataclasses.replace(source, columns=kept)
+    # What no batch could be compared with is not read.
+    columns = {
+        name: column if is_doubtful(column) else stored.kept(column)
+        for name, column in source.columns.items()
+    }
+    source = dataclasses.replace(source, columns=columns)
     return _target(source, table, chosen, matches(source.names, table.names))
 
 
@@ -267,7 +274,7 @@ def _selected(
     For a target, `models` has the source's column under each of the target's names. For a source,
     `lone` names the columns that the target lacks, which are not read if they have a fault.
     """
-    interpreter = Interpreter(table, exact_labels=chosen.exact_labels, format_1=chosen.format_1)
+    interpreter = Interpreter(table, exact_labels=chosen.exact_labels)
     skipped = skipped | dict.fromkeys(each_match(chosen.ignore, table.names).values(), IGNORED)
     groups = None
     if chosen.group_by is not None:

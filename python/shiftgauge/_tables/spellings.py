@@ -19,7 +19,7 @@ NULLS = (
 )
 """What programs and people write in a file for want of a value."""
 MISSING_WORDS = ("none", "nil", "missing", "unknown")
-"""These often mean the same, but may well be labels."""
+"""Among numbers these mean the same. Among labels they are labels."""
 MISSING = NULLS + MISSING_WORDS
 
 _SIGN = r"[-+\x{2212}]?"

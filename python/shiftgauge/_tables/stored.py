@@ -8,15 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge._tables import roles
-from shiftgauge._tables.column import MISSING_CODE, Column
+from shiftgauge._tables import buckets, numbers, roles, spellings
+from shiftgauge._tables.column import MISSING_CODE, Column, Concealment
 
 
 def kept(column: Column) -> Column:
-    """Return the column, without its values if no batch could ever be compared with them."""
-    if not column.unfit or roles.is_doubtful(column):
+    """Return all that a reference keeps of a column: no value of one that is left out."""
+    if not column.unfit or column.concealment:
         return column
-    return Column.unread(column.name, len(column.codes), column.unfit)
+    if not roles.is_doubtful(column):
+        return Column.unread(column.name, len(column.codes), column.unfit)
+    n_buckets = buckets.count_for(len(column.levels))
+    return buckets.concealed(column, Concealment(n_buckets, roles.recurs(column)))
 
 
 def packed(column: Column, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
@@ -33,6 +36,8 @@ def packed(column: Column, place: int) -> tuple[dict[str, Any], dict[str, Any]]:
         "typed": column.typed,
         "written": None if column.written is None else column.written.tolist(),
     }
+    if column.concealment:
+        described["concealment"] = column.concealment._asdict()
     arrays = {f"codes{place}": column.codes.astype(np.int32)}
     if column.kind in ("numeric", "embedding") and column.levels.dtype != object:
         arrays[f"levels{place}"] = column.levels
@@ -65,6 +70,25 @@ def unpacked(
         markers=tuple(described.get("markers", ())),
         typed=described.get("typed", False),
     )
-    if described.get("written") is None:
+    if described.get("written") is not None:
+        column = dataclasses.replace(column, written=np.array(described["written"], object))
+    if "concealment" in described:
+        column = dataclasses.replace(column, concealment=Concealment(**described["concealment"]))
+    if not column.markers and kind in ("text", "categorical") and column.present() < size:
+        # Format 1 took every marker for a missing value, and did not record which it had met.
+        column = dataclasses.replace(column, markers=spellings.MISSING)
+    if kind == "categorical" and "typed" not in described:
+        column = _with_short_numerals(column)
+    return kept(column)
+
+
+def _with_short_numerals(column: Column) -> Column:
+    """Return categories of format 1, which wrote the float32 0.1 as 0.10000000149011612."""
+    try:
+        values = column.levels.astype(np.float64)
+    except ValueError:
         return column
-    return dataclasses.replace(column, written=np.array(described["written"], object))
+    if not len(values) or (dtype := numbers.narrowest(values)) == np.float64:
+        return column
+    printed = Column(column.name, "numeric", column.codes, numbers.as_printed(values.astype(dtype)))
+    return dataclasses.replace(printed.as_labels("categorical"), markers=column.markers)

@@ -13,13 +13,12 @@ import pyarrow.compute as pc
 
 from shiftgauge._base.types import Flags, Indices
 from shiftgauge._tables import arrow, labels, numbers, roles, spellings
-from shiftgauge._tables.column import MISSING_CODE, Column, level_counts, remembered, without_levels
+from shiftgauge._tables.column import MISSING_CODE, Column, level_counts, without_levels
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.table import Table
 
 _FEW_NUMBERS = 10  # So few different numbers, beside some text, are codes like "1", "2" and "3+".
 _FEW_STRAYS = 5  # So few different texts, beside many numbers, are faults in a numeric column.
-_EXACT_DIGITS = 15  # A float holds this many digits.
 _HEAD_ROWS = 5000  # The rows of a column that are searched for its decimal mark.
 _SECONDS_IN_UNIT = {"": 1, "day": 86_400, "days": 86_400}
 
@@ -55,13 +54,13 @@ class TextReader:
     `like` is always the source's column, if this table is a target.
     """
 
-    def __init__(self, table: Table, *, exact_labels: bool, format_1: bool) -> None:
-        self._table, self._exact, self._format_1 = table, exact_labels, format_1
+    def __init__(self, table: Table, *, exact_labels: bool) -> None:
+        self._table, self._exact = table, exact_labels
 
-    def column(self, name: Hashable, array: Any, like: Column | None) -> Column:
+    def column(self, name: Hashable, array: Any, like: Column | None, *, insisted: bool) -> Column:
         """Return a column whose type nobody has declared. It is the source's, where that fits."""
         if like is not None and like.kind == "text" and len(like.levels):
-            return self._of_words(name, array, self._cells(array), _has_missing_word(like))
+            return self._of_words(name, array, self._cells(array), like, insisted)
         if (like is None or not like.unit) and (plain := self._plain_numbers(name, array)):
             return plain
         cells = self._cells(array)
@@ -70,21 +69,12 @@ class TextReader:
                 return measured
         elif like is not None and like.kind == "numeric":
             return Column(name, "numeric", cells.codes, markers=cells.markers)
-        # A table that has "unknown" beside another marker means something by it.
-        return self._of_words(name, array, cells, words_are_labels=len(cells.markers) > 1)
+        return self._of_words(name, array, cells, like, insisted)
 
-    def categories(self, name: Hashable, array: Any) -> Column:
+    def categories(self, name: Hashable, array: Any, like: Column | None = None) -> Column:
         """Return a column that was declared to hold labels."""
-        if not self._format_1:
-            guesses = spellings.NULLS if self._table.from_text and not self._exact else ("",)
-            return _of_labels(name, self._cells(array, guesses))
-        cells = self._cells(array)
-        longest = pc.max(pc.utf8_length(cells.texts)).as_py() or 0
-        if 0 < longest <= _EXACT_DIGITS and spellings.are_numbers(cells.texts).all():
-            found = spellings.numbers(cells.texts, self._decimal_mark(name, cells))
-            if spellings.shared_unit(found.units) is not None:
-                return Column(name, "numeric", cells.codes, found.values)
-        return _of_labels(name, cells)
+        guesses = spellings.NULLS if self._table.from_text and not self._exact else ("",)
+        return _of_labels(name, self._cells(array, (*guesses, *(like.markers if like else ()))))
 
     def without_missing(self, array: Any) -> Any:
         """Return the array with a null for each text that spells a missing value."""
@@ -108,15 +98,24 @@ class TextReader:
         return cells.only(~is_missing)
 
     def _of_words(
-        self, name: Hashable, array: Any, cells: _Cells, words_are_labels: bool
+        self, name: Hashable, array: Any, cells: _Cells, like: Column | None, insisted: bool
     ) -> Column:
-        """Return a column of labels, marked as unfit if they are dates."""
+        """Return a column of labels, marked as unfit if they are dates.
+
+        `cells` are without the words such as "none", which come back here if they are labels.
+        """
         counts = cells.counts()
         are_dates = 2 * counts[spellings.are_timestamps(cells.texts)].sum() > counts.sum()
         if self._exact:
             cells = self._cells(array, ("",))
-        elif words_are_labels and not self._format_1:
-            cells = self._cells(array, spellings.NULLS)
+        elif words := set(cells.markers).intersection(spellings.MISSING_WORDS):
+            if like is not None:  # They are whatever they are in the source.
+                labelling = set() if like.kind == "numeric" else words.difference(like.markers)
+            else:  # A commonly unknown address must not make the addresses look like categories.
+                may_be_left_out = self._table.named and not insisted
+                is_unfit = may_be_left_out and roles.unfit(name, _of_labels(name, cells))
+                labelling = set() if is_unfit else words
+            cells = self._cells(array, [own for own in spellings.MISSING if own not in labelling])
         column = _of_labels(name, cells)
         if are_dates:
             return dataclasses.replace(column, unfit=roles.TIMESTAMP)
@@ -204,7 +203,7 @@ class TextReader:
 
     def _with_all_digits(self, numerals: _Cells, values: Any) -> Any:
         """Return the values, as Python's integers if they are whole and too long for a float."""
-        if self._format_1 or not numbers.may_have_lost_digits(values):
+        if not numbers.may_have_lost_digits(values):
             return values
         if not pc.all(pc.match_substring_regex(numerals.texts, r"^-?\d{1,300}$")).as_py():
             return values
@@ -315,12 +314,6 @@ class TextReader:
 def _of_labels(name: Hashable, cells: _Cells) -> Column:
     levels = cells.written.to_numpy(zero_copy_only=False)
     return Column(name, "text", cells.codes, levels, markers=cells.markers)
-
-
-@remembered
-def _has_missing_word(column: Column) -> bool:
-    """Return whether a word such as "unknown" is among the column's labels."""
-    return any(label.strip().lower() in spellings.MISSING_WORDS for label in column.levels)
 
 
 def _share_unit(cells: _Cells) -> bool:
