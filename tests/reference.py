@@ -58,6 +58,8 @@ def mmd2(x, y, kernel, estimator="unbiased", x_weights=None, y_weights=None):
             np.fill_diagonal(mass, 0)
         return (mass * gram(sample, sample, kernel)).sum() / mass.sum()
 
+    if isinstance(kernel, sg.Linear):  # Under uneven weights, x.y itself depends on the origin.
+        return mmd2(x, y, sg.Energy(2), estimator, x_weights, y_weights) / 2
     a, b = normalised(x_weights, x), normalised(y_weights, y)
     return within(x, a) + within(y, b) - 2 * a @ gram(x, y, kernel) @ b
 

@@ -152,3 +152,38 @@ def test_a_small_call_has_the_bits_of_the_full_route(estimator, magnitude, dtype
     y[3, 2] = np.nan
     with pytest.raises(ValueError, match="NaN in y at row 3"):
         sg.mmd2(x, y, kernel=kernel)
+
+
+@pytest.mark.parametrize("offset", [0, 1e6, 1.7e9, -1e12])
+@pytest.mark.parametrize("size", [40, 3000])
+def test_a_weighted_linear_mmd_is_the_same_at_any_offset(offset, size, rng):
+    x, y = (np.round(rng.normal(mean, size=(size, 3)) * 1024) / 1024 for mean in (0, 0.2))
+    w, linear = rng.exponential(size=size), sg.Linear()
+    square = np.square(np.average(x, 0, w) - y.mean(0)).sum()
+    noise = np.cov(x.T, aweights=w).trace() * (w @ w) / w.sum() ** 2 + np.cov(y.T).trace() / size
+    x, y = x + offset, y + offset
+    assert sg.mmd2(x, y, kernel=linear, x_weights=w) == pytest.approx(square - noise, abs=1e-12)
+    assert sg.mmd(y, x, kernel=linear, y_weights=w) ** 2 == pytest.approx(square, abs=1e-12)
+    gap = sg.MeanEmbedding(x, kernel=linear, weights=w) - sg.MeanEmbedding(y, kernel=linear)
+    assert gap.norm() ** 2 == pytest.approx(square, abs=1e-12)
+    first = sg.KernelFunction([[1, 0, 0]], [1], kernel=linear)
+    c = sg.CovarianceOperator(x, y, x_kernel=linear, y_kernel=linear, centered=True)
+    expected = np.cov(x[:, 0] - offset, y[:, 0] - offset, bias=True)[0, 1]
+    assert c.inner(first, first) == pytest.approx(expected, abs=1e-12)
+
+
+@pytest.mark.parametrize(("kernel", "factor"), [(sg.Linear(), 1), (sg.Energy(2), 2)], ids=repr)
+@pytest.mark.parametrize("size", [40, 3000])
+@pytest.mark.parametrize("far", [99999, 999999999])
+def test_a_far_cell_on_each_side_leaves_the_gap_in_means(far, size, kernel, factor, dtype, rng):
+    x, y = (rng.normal(mean, size=(size, 3)).astype(dtype) for mean in (0, 0.2))
+    x[0, 1] = y[7, 1] = 0
+    expected = factor * np.square(x.mean(0, float) - y.mean(0, float)).sum()
+    x[0, 1] = y[7, 1] = far
+    found = [
+        sg.mmd(x, y, kernel=kernel) ** 2,
+        sg.mmd(x, y, kernel=kernel, x_weights=np.ones(size)) ** 2,
+        sg.pairwise_mmd2([x, y], kernel=kernel, estimator="biased")[1, 0],
+        sg.joint_mmd2([x], [y], kernels=kernel, estimator="biased"),
+    ]
+    assert found == pytest.approx([expected] * 4, rel=1e-6)

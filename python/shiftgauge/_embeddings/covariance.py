@@ -60,10 +60,16 @@ class CovarianceOperator(Exported):
     def centered(self) -> bool:
         return self._centered
 
+    def _deviations(self, values: Doubles) -> Doubles:
+        """Return the values, less their mean if the operator is centred."""
+        if not self._centered:
+            return values
+        values = values - values[0]  # The rounding of a far mean would be left in every value.
+        return values - values.mean()
+
     def _coefficients(self, g: KernelFunction) -> Doubles:
         """Return the coefficients, on x's rows, of the operator applied to g."""
-        values = self._y.values("g", g)
-        return (values - values.mean() if self._centered else values) / len(values)
+        return self._deviations(self._y.values("g", g)) / self._y.sample.size
 
     def apply(self, g: KernelFunction) -> KernelFunction:
         """Return the function on x's space whose inner product with f is ``inner(f, g)``."""
@@ -71,7 +77,7 @@ class CovarianceOperator(Exported):
 
     def inner(self, f: KernelFunction, g: KernelFunction) -> float:
         """Return the mean of f(x_i) g(y_i), or their covariance if the operator is centred."""
-        return float((self._x.values("f", f) * self._coefficients(g)).sum())
+        return float((self._deviations(self._x.values("f", f)) * self._coefficients(g)).sum())
 
     def hs_norm(self) -> float:
         """Return the Hilbert-Schmidt norm. If centred, it is the root of the biased `hsic`."""

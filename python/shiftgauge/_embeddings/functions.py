@@ -15,6 +15,7 @@ from shiftgauge._base.types import Data, Doubles, Floats
 from shiftgauge._data import Sample
 from shiftgauge._engine import Factor
 from shiftgauge._kernels import Kernel
+from shiftgauge._mmd import means
 
 
 class KernelFunction(Exported):
@@ -79,14 +80,7 @@ class KernelFunction(Exported):
         """
         if not isinstance(self._kernel, _kernels.Linear):
             return self._parts, self._coefficients
-        shares = np.split(
-            self._coefficients, np.cumsum([part.size for part in self._parts[:-1]], dtype=int)
-        )
-        normal = sum(
-            np.einsum("i,ij->j", share[first : first + len(rows)], rows)
-            for share, part in zip(shares, self._parts, strict=True)
-            for rows, first in part.chunks()
-        )
+        normal = means.weighted_sum(self._parts, self._coefficients)
         point = _data.as_sample("the function", np.atleast_2d(normal), self._model().columns)
         return [point], np.ones(1)
 

@@ -22,7 +22,7 @@ from shiftgauge._kernels import (
     formula_for,
     without_origin,
 )
-from shiftgauge._mmd import blocks
+from shiftgauge._mmd import blocks, means
 from shiftgauge._mmd.sketch import estimate, scope
 from shiftgauge._mmd.units import units_of
 
@@ -96,7 +96,7 @@ def mmd2(
         a = normalised("x_weights", x_weights, source, estimator)
         b = normalised("y_weights", y_weights, target, estimator)
         fitted = checked(kernel)._fitted(samples, weighted_rows(np.concatenate([a, b])))
-        return _weighted(fitted._formula(), samples, a, b, estimator)
+        return _weighted(without_origin(fitted._formula()), samples, a, b, estimator)
 
     formula = without_origin(formula_for(kernel, samples))
     if estimator in QUADRATIC:
@@ -131,7 +131,11 @@ def of_factors(factors: Sequence[Factor], estimator: str) -> float:
     """Return the unbiased or the biased MMD^2 between the two samples that the factors pool."""
     x, y = factors[0].rows
     sums = _engine.segment_sums(factors, least_size=min(x.size, y.size))
-    return from_sums(*sums, x.size, y.size, estimator)
+    value = from_sums(*sums, x.size, y.size, estimator)
+    formula, across = factors[0].formula, sums[0].item(1) / (x.size * y.size)
+    if estimator == "biased" and means.cancels(formula, value, across):
+        return means.mmd2(formula, [x, y])
+    return value
 
 
 def from_sums(sums: Doubles, diagonal: Doubles, m: int, n: int, estimator: str) -> float:
@@ -175,8 +179,6 @@ def _off_diagonal_mass(weights: Doubles) -> float:
 def _weighted(
     formula: Formula, samples: list[Sample], a: Doubles, b: Doubles, estimator: str
 ) -> float:
-    if estimator == "biased":
-        formula = without_origin(formula)
     weights = np.concatenate([a, b])
     sums, diagonal = _engine.segment_sums(
         [Factor(formula, samples)], weights=weights, least_size=1 / weights.max()
@@ -184,7 +186,8 @@ def _weighted(
     xx, xy, _, yy = sums.ravel()
     if estimator == "unbiased":
         return float(xx / _off_diagonal_mass(a) + yy / _off_diagonal_mass(b) - 2 * xy)
-    return max(0.0, float(xx + yy + diagonal.sum() - 2 * xy))
+    value = max(0.0, float(xx + yy + diagonal.sum() - 2 * xy))
+    return means.mmd2(formula, samples, weights) if means.cancels(formula, value, xy) else value
 
 
 def mmd(
@@ -267,8 +270,12 @@ def pairwise_mmd2(
         within = sums.diagonal() / (sizes * (sizes - 1))
     else:
         within = (sums.diagonal() + diagonal) / sizes**2
-    values: Doubles = np.add.outer(within, within) - 2 * sums / np.outer(sizes, sizes)
+    across = sums / np.outer(sizes, sizes)
+    values: Doubles = np.add.outer(within, within) - 2 * across
     np.fill_diagonal(values, 0)
+    if estimator == "biased":
+        for i, j in np.argwhere(np.triu(means.cancels(formula, values, across), 1)):
+            values[i, j] = values[j, i] = means.mmd2(formula, [handles[i], handles[j]])
     values = values if estimator == "unbiased" else np.maximum(values, 0)
     return cast("Doubles", _data.narrowed(values, np.float64, _data.device_of(handles)))
 
