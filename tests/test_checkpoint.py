@@ -12,6 +12,7 @@ from numpy.testing import assert_array_equal
 
 import shiftgauge as sg
 from batch_jobs import JOBS, KERNEL, mapped, outcome, samples
+from shiftgauge._backends.batch import checkpoint
 from shiftgauge._backends.batch.reducers import Reducer
 from shiftgauge._base import files
 
@@ -21,6 +22,11 @@ X, Y = samples()
 @pytest.fixture
 def path(tmp_path):
     return tmp_path / "job.ckpt"
+
+
+@pytest.fixture(autouse=True)
+def every_pass_is_stored(monkeypatch):
+    monkeypatch.setattr(checkpoint, "_STORING_COST", -np.inf)
 
 
 @pytest.fixture
@@ -294,3 +300,40 @@ def test_ctrl_c_while_a_tile_is_added_loses_only_that_pass(path, monkeypatch):
                 sg.mmd2(X, Y)
         retried = sg.mmd2(X, Y)
     assert [first, retried] == pytest.approx([sg.mmd2(X[:50], Y), sg.mmd2(X, Y)], abs=1e-12)
+
+
+def test_brief_calls_are_not_stored_and_long_ones_among_them_resume(path, monkeypatch):
+    monkeypatch.undo()
+    x, y = samples(4000, 4000, 128, np.float32)
+
+    def run(first=0):
+        with sg.config(checkpoint=path):
+            small = [sg.mmd_test(X[i : i + 100], Y[:100]).pvalue for i in range(first, 20)]
+            return [*small, sg.mmd2(x, y), sg.mmd2(X[:9], Y), sg.mmd2(y, x)]
+
+    assert run() == run()
+    shapes = [stored["job"]["shapes"] for stored in header(path)["passes"]]
+    assert shapes == ["100 x 5, 100 x 5", *["4,000 x 128, 4,000 x 128"] * 2]
+    with pytest.raises(ValueError, match="another job"):
+        run(first=1)
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6, 0.95])
+def test_a_retry_of_several_unseeded_passes_gets_the_same_seed(share, path, tiles, monkeypatch):
+    monkeypatch.setattr("shiftgauge._mmd.sketch.scope.MOST_EXACT_ROWS", 0)
+    monkeypatch.setattr("shiftgauge._mmd.sketch.scope._SMALLEST_CELL", 32)
+
+    def job():
+        return sg.mmd2(X, Y, estimator="sketch", effort=0.1)
+
+    with sg.config(checkpoint=path):
+        first = job()
+        tiles.stop = int((1 + share) * tiles.count)
+        with pytest.raises(KeyboardInterrupt):
+            job()
+        retried = job()
+    done = tiles.count
+    with sg.config(checkpoint=path):
+        assert [job(), job()] == [first, retried]
+    assert first != retried
+    assert tiles.count == done

@@ -114,18 +114,23 @@ class Batch:
     def _totals(self, job: Job, reducer: Reducer, whole: Rectangle[Sample]) -> list[Doubles]:
         """Run one pass, from where the checkpoint left it if there is one."""
         cut = grid.choose(reducer, whole, job.pair_cost(), self.memory)
-        state, checkpoint = Pass({}, cut, 0, reducer.zeros(whole)), checkpoints.current()
-        if checkpoint is not None:
-            precisions = {fingerprint.of_precision(p): p for p in (job.precision, *self.resumable)}
-            state = checkpoint.resume(
-                replace(state, job=fingerprint.of(reducer, whole)), precisions
-            )
-            reducer = replace(reducer, precision=precisions[state.job["precision"]])
-        # The same chunks give the same bits, but a job that ran out of memory must be able to use
-        # less.
-        _add_tiles(reducer, whole, state, min(state.grid.chunk, cut.chunk), checkpoint)
+        fresh, checkpoint = Pass({}, cut, 0, reducer.zeros(whole)), checkpoints.current()
+        with checkpoint.returning_seeds() if checkpoint else contextlib.nullcontext():
+            cost = reducer.pairs(whole) * job.pair_cost() / self.speed
+            brief, stored = checkpoints.is_brief(cost, fresh.totals), None
+            if checkpoint and checkpoint.concerns(brief):
+                allowed = {fingerprint.of_precision(p): p for p in (job.precision, *self.resumable)}
+                fresh.job = fingerprint.of(reducer, whole)
+                stored = checkpoint.resume(fresh, allowed, brief)
+            if stored is None:
+                _add_tiles(reducer, whole, fresh, cut.chunk, None)
+                return fresh.totals
+            reducer = replace(reducer, precision=allowed[stored.job["precision"]])
+            # The same chunks give the same bits, but a job that ran out of memory must be able to
+            # use less.
+            _add_tiles(reducer, whole, stored, min(stored.grid.chunk, cut.chunk), checkpoint)
         # A checkpoint saves its sums again, after the caller may have changed the result.
-        return [totals.copy() for totals in state.totals] if checkpoint else state.totals
+        return [totals.copy() for totals in stored.totals]
 
 
 def _formulas(job: Job) -> tuple[Formula, ...]:

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
+import inspect
 import itertools
 import json
 import os
 import time
+import traceback
 import weakref
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -21,6 +24,9 @@ from shiftgauge._base.types import Doubles
 FORMAT = files.Format("checkpoint", 1)
 _INTERVAL = 1.0  # At least this many seconds pass between saves.
 _SAVING_SHARE = 0.02  # Saving takes at most this share of the time.
+# What a stored pass costs, in multiply-adds: about 50 ms, and more for each byte of its sums, since
+# every later save writes them again.
+_STORING_COST, _BYTE_COST = 2e9, 1000
 _GRID_KEYS = ("stripe", "column_stripe", "block", "diagonal_run")  # Grid's fields, as stored.
 
 # The fields of a fingerprint, in the order in which a difference is best explained. The inputs come
@@ -54,6 +60,11 @@ class Pass:
         self.done, self.torn = self.done + 1, False
 
 
+def is_brief(cost: float, totals: list[Doubles]) -> bool:
+    """Return whether a pass of this many multiply-adds is cheaper to repeat than to store."""
+    return cost < _STORING_COST + _BYTE_COST * sum(each.nbytes for each in totals)
+
+
 class Checkpoint:
     """The passes of one ``with config(checkpoint=...)``.
 
@@ -65,8 +76,10 @@ class Checkpoint:
         self._entropy, self._passes = self._read()
         self._unclaimed = dict(self._passes)  # Stored passes that no call has asked for yet.
         self._draws = 0  # The seeds that were given out for passes.
-        self._spent = 0  # Those of them whose pass has ended.
         self._other_draws = 0
+        self._drawer: FrameType | None = None  # The last of the user's calls that took a seed.
+        self._draws_before = 0, 0  # Both counts, as that call found them.
+        self._begun = False
         self._changed = False
         self._due = 0.0
 
@@ -86,16 +99,23 @@ class Checkpoint:
         """
         if not os.path.lexists(self._path):
             self._save()
+        if (call := _users_call()) is not self._drawer:
+            self._drawer, self._draws_before = call, (self._draws, self._other_draws)
         if for_pass:
             self._draws += 1
             return np.random.SeedSequence(self._entropy, spawn_key=(self._draws,))
         self._other_draws += 1
         return np.random.SeedSequence(self._entropy, spawn_key=(0, self._other_draws))
 
-    def resume(self, fresh: Pass, precisions: Iterable[str]) -> Pass:
+    def concerns(self, brief: bool) -> bool:
+        """Return whether a pass may be in the file, or is to be put there."""
+        return not (brief and self._begun and not self._unclaimed)
+
+    def resume(self, fresh: Pass, precisions: Iterable[str], brief: bool) -> Pass | None:
         """Return the stored pass of the same job, in any of these precisions.
 
-        If there is none, and the calls have got past all the stored passes, `fresh` is added.
+        If there is none, and the calls have got past all the stored passes, `fresh` is added. But a
+        brief pass gives None, unless it is the first, by which a rerun knows the file as its own.
         """
         for precision in precisions:
             key = _key(fresh.job | {"precision": precision})
@@ -103,7 +123,10 @@ class Checkpoint:
                 if [a.shape for a in stored.totals] != [a.shape for a in fresh.totals]:
                     raise ValueError(f"{self._path} is a damaged checkpoint (its sums' shapes)")
                 self._unclaimed.pop(key, None)
+                self._begun = True
                 return stored
+        if brief and self._begun:
+            return None
         if self._unclaimed:
             job = next(iter(self._unclaimed.values())).job
             field = next(field for field in _DIFFERENCES if job[field] != fresh.job[field])
@@ -112,7 +135,7 @@ class Checkpoint:
                 f"{self._path} is the checkpoint of another job: {reason}; delete it to start "
                 "afresh, or name another file"
             )
-        self._passes[_key(fresh.job)] = fresh
+        self._passes[_key(fresh.job)], self._begun = fresh, True
         self.note_change()  # The first change is saved at once, which finds an unwritable file.
         return fresh
 
@@ -122,7 +145,7 @@ class Checkpoint:
         try:
             yield
         except BaseException:
-            self._draws, key = self._spent, _key(running.job)
+            key = _key(running.job)
             if running.torn:  # Go back to what was last saved of it.
                 del self._passes[key]
                 if saved := self._read()[1].get(key):
@@ -132,7 +155,16 @@ class Checkpoint:
             with suppress(OSError):  # The first error says more.
                 self._save()
             raise
-        self._spent = self._draws
+
+    @contextmanager
+    def returning_seeds(self) -> Iterator[None]:
+        """Enclose work. If it is interrupted, a retry of the user's call gets the same seeds."""
+        try:
+            yield
+        except BaseException:
+            if _users_call() is self._drawer:
+                self._draws, self._other_draws = self._draws_before
+            raise
 
     def note_change(self) -> None:
         """Save now if that is due, and otherwise later."""
@@ -141,6 +173,7 @@ class Checkpoint:
             self._save()
 
     def close(self) -> None:
+        self._drawer = None
         if self._changed:
             self._save()
 
@@ -160,6 +193,13 @@ class Checkpoint:
             raise OSError(error.errno, message, self._path) from None
         now = time.monotonic()
         self._due = now + max(_INTERVAL, (now - started) / _SAVING_SHARE)
+
+
+def _users_call() -> FrameType | None:
+    """Return the outermost frame of the package, which stands for one call by the user."""
+    frames = [frame for frame, _ in traceback.walk_stack(inspect.currentframe())]
+    ours = (f for f in frames[::-1] if f.f_globals.get("__name__", "").startswith("shiftgauge."))
+    return next(ours, None)
 
 
 def _key(job: dict[str, Any]) -> str:
