@@ -109,3 +109,18 @@ def test_masked_values_are_refused():
     ):
         with pytest.raises(ValueError, match="masked value at index"):
             call()
+
+
+@pytest.mark.parametrize("holder", [np.asarray, pd.DataFrame, np.ndarray.tolist])
+@pytest.mark.parametrize("kernel", [None, sg.Laplace(), sg.Energy(0.5)], ids=repr)
+def test_float32_that_was_widened_equals_its_original(kernel, holder, rng):
+    x = np.where(rng.random((300, 2)) < 0.95, [0.1, 1234.56], [0.7, 3])
+    widened = holder(x.astype(np.float32).astype(np.float64))
+    assert sg.mmd(holder(x), widened, kernel=kernel) == pytest.approx(0, abs=1e-6)
+    assert sg.mmd_test(widened, holder(x), kernel=kernel, rng=0).pvalue > 0.5
+
+
+@pytest.mark.parametrize("value", [1.0, 1e9, 1e6 + 0.5])
+def test_a_round_number_is_not_taken_for_float32(value):
+    x = np.full(50, value)
+    assert sg.mmd(x, x * (1 + 1e-9)) > 0.5

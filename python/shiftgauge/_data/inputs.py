@@ -96,6 +96,8 @@ def as_samples(named: Mapping[str, Data]) -> list[Sample]:
         plain = data is sample.values and sample.magnitude < LARGEST_EXACT
         if not (plain and sample.double is first.double and sample.width == first.width):
             return reconciled(given, samples)
+    if first.double and any(map(rounding.widened_columns, samples)):
+        return reconciled(given, samples)
     return samples  # They are float matrices of one type and width, as in most hot loops.
 
 

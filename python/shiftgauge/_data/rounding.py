@@ -2,7 +2,8 @@
 
 0.1 in float32 is not 0.1 in float64. Where a column repeats its values, that gap would be the
 smallest distance there is, and every statistic would find it. So such a column is rounded to the
-coarser type in all the samples. Other columns keep every digit.
+coarser type in all the samples. Other columns keep every digit. A float32 column that has been
+widened to float64 is known by its values.
 """
 
 from __future__ import annotations
@@ -18,7 +19,8 @@ from shiftgauge._base.types import Data, Floats, Indices
 from shiftgauge._data import arrays
 from shiftgauge._data.sample import Sample
 
-_PROBED_ROWS = 1024
+_PROBED_ROWS, _GLANCED_ROWS = 1024, 8
+_BEYOND_FLOAT32 = np.uint64(2**29 - 1)  # These bits of a float64 are 0 if float32 holds it.
 _FEW_ROWS = 64  # Among so few, even one pair of values does not meet by chance.
 
 
@@ -66,6 +68,28 @@ def _formats(data: Data, sample: Sample) -> list[Format]:
     return formats
 
 
+def widened_columns(sample: Sample) -> list[int]:
+    """Return the float64 columns whose values were rounded to float32, to judge by a few rows.
+
+    Whole numbers and eighths fit float32 without any rounding, so they are no sign of it.
+    """
+    if not sample.double or sample.device or not sample.loadable:  # A probe would have to wait.
+        return []
+    rows = sample.probe(_GLANCED_ROWS)
+    finer_digits = np.bitwise_or.reduce(rows.view(np.uint64)) & _BEYOND_FLOAT32
+    if finer_digits.all():
+        return []
+    return np.flatnonzero((finer_digits == 0) & (rows % 0.125).any(axis=0)).tolist()
+
+
+def _with_widened(formats: list[Format], sample: Sample) -> list[Format]:
+    if columns := widened_columns(sample):
+        formats = formats * (sample.width // len(formats))
+        for column in columns:
+            formats[column] = min(formats[column], _FORMATS["float32"])
+    return formats
+
+
 def _column_types(data: Data) -> Any:
     """Return the type of each column of a frame or an Arrow table, or else None."""
     if hasattr(type(data), "dtypes"):
@@ -99,7 +123,10 @@ class Rounding:
 
 def alike(given: Sequence[Data], samples: list[Sample]) -> list[Sample]:
     """Return the samples of the given data, rounded where only their types would part them."""
-    formats = [_formats(data, sample) for data, sample in zip(given, samples, strict=True)]
+    formats = [
+        _with_widened(_formats(data, sample), sample)
+        for data, sample in zip(given, samples, strict=True)
+    ]
     if len({each for own in formats for each in own}) == 1:
         return samples
     width = samples[0].width
