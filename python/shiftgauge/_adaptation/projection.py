@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 
 import numpy as np
 from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, TransformerMixin
-from sklearn.preprocessing import StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shiftgauge import _data, _engine, _kernels
@@ -19,6 +18,7 @@ from shiftgauge._base.result import printable
 from shiftgauge._base.types import Data, Doubles, Flags, Floats
 from shiftgauge._data import Sample
 from shiftgauge._divergence import pooling
+from shiftgauge._divergence.scaling import scaler_for
 
 _Self = TypeVar("_Self", bound="Projection")
 _FLOATS = [np.float64, np.float32]
@@ -88,7 +88,7 @@ class Projection(
         in_source = _in_source(sample_domain, len(X))
         self.scaler_: Any = None
         if self.standardize:
-            self.scaler_ = StandardScaler().set_output(transform="default").fit(X)
+            self.scaler_ = scaler_for(X)
         else:
             self._check_units(X)
         solver = self._solver(self._prepared(X), count)

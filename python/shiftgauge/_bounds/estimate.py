@@ -13,7 +13,7 @@ from shiftgauge import _data, _engine
 from shiftgauge._base import checks
 from shiftgauge._base.result import Result, paragraphs
 from shiftgauge._base.types import Data, Doubles, Flags, Indices, Seed
-from shiftgauge._divergence import deviations, domains, folds, pooling
+from shiftgauge._divergence import deviations, domains, folds
 from shiftgauge._divergence.domains import Classes, Domain
 
 _PENALTY = 1e-3  # on the critic's squared weights, for standardised columns
@@ -153,10 +153,10 @@ def _critics_rise(
 
     Each half of the rows trains a critic that is scored on the other half.
     """
-    from sklearn.preprocessing import StandardScaler
+    from shiftgauge._divergence.scaling import scaler_for
 
     rows = domains.features_of([source, target]).pooled().astype(np.float64)
-    rows = StandardScaler(with_mean=not pooling.is_sparse(rows)).fit_transform(rows)
+    rows = scaler_for(rows).transform(rows)
     halves = folds.halves(source.size, target.size, None, None, rng)
     held_out, in_source = halves.held_out, halves.in_source
     differs, classes = np.zeros(len(predicted), bool), max(2, int(predicted.max()) + 1)

@@ -7,10 +7,9 @@ from scipy.optimize import minimize
 from scipy.special import expit, logit
 from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import RidgeClassifier
-from sklearn.preprocessing import StandardScaler
 
 from shiftgauge._base.types import Data, Doubles, Indices
-from shiftgauge._divergence import pooling
+from shiftgauge._divergence.scaling import scaler_for
 
 _FOLDS = 3
 
@@ -49,7 +48,7 @@ class _Committee:
 
     def __init__(self, rows: Data, labels: Indices, seed: int) -> None:
         rows = rows.astype(np.float64)
-        self._scaler = StandardScaler(with_mean=not pooling.is_sparse(rows)).fit(rows)
+        self._scaler = scaler_for(rows)
         scaled = self._scaler.transform(rows)
         self._trees = ExtraTreesClassifier(
             60, min_samples_leaf=3, class_weight="balanced", random_state=seed
