@@ -183,6 +183,11 @@ class TextReader:
                 return self._refuse(name, cells, ~is_number, "")
             if not is_number.any():
                 return None
+        if like is not None and not spellings.are_plain(cells.texts).all():
+            # Cells with the rarer of two decimal marks are strays.
+            counts = cells.counts()
+            by_mark = [spellings.are_numbers(cells.texts, mark) for mark in ".,"]
+            is_number = max(by_mark, key=lambda flags: counts[flags].sum())
         numerals = cells.only(is_number)
         found = spellings.numbers(numerals.texts, self._decimal_mark(name, numerals))
         values = self._with_all_digits(numerals, found.values)
