@@ -13,18 +13,17 @@ from shiftgauge._base import checks
 from shiftgauge._base.types import Data, Doubles, Flags
 from shiftgauge._read.inputs import as_table, is_path
 from shiftgauge._tables.column import MISSING_CODE, Column
+from shiftgauge._tables.table import is_table
 
 if TYPE_CHECKING:
     from shiftgauge._tables.pairing import Pair
 
 
 def is_mixed(data: Data) -> bool:
-    """Return whether this is a table, unless it is a frame of finite numbers alone."""
-    if _data.column_names(data) is not None:
-        return not _holds_numbers(data)
-    are_records = isinstance(data, (list, tuple)) and len(data) and isinstance(data[0], Mapping)
-    has_fields = getattr(getattr(data, "dtype", None), "names", None)
-    return bool(is_path(data) or isinstance(data, Mapping) or are_records or has_fields)
+    """Return whether this is a table, unless it can be taken as an array of finite numbers."""
+    if is_path(data) or isinstance(data, Mapping) or hasattr(type(data), "collect"):
+        return True
+    return is_table(data) and not _holds_numbers(data)
 
 
 def _holds_numbers(frame: Data) -> bool:
@@ -96,10 +95,11 @@ def are_missing(rows: Data, name: Hashable) -> Flags:
 
 
 def _column(rows: Data, name: Hashable, *, as_categories: bool) -> Column:
+    from shiftgauge._tables import items
     from shiftgauge._tables.interpreter import Interpreter
     from shiftgauge._tables.names import matches
 
-    table = as_table("rows", rows)
+    table = items.split_like(as_table("rows", rows), [name])
     if not (found := matches([name], table.names)):
         raise ValueError(f"the rows have no column {name!r}")
     place = table.names.index(found[name])

@@ -53,6 +53,8 @@ class TableStumps(Stumps):
         column, threshold = cut
         place, flagged = self._columns[max(column, 0)]
         pair = self._pairs[place]
+        if isinstance(pair.name, int):  # Rows without names are read by position.
+            place = pair.name
         if column < 0:
             return Stump(column=place, name=pair.name, threshold=math.inf, missing_below=True)
         code = int(threshold if flagged is None else flagged)

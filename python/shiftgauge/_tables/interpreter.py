@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from shiftgauge._tables import arrow, numbers, roles, vectors
+from shiftgauge._tables import arrow, numbers, records, roles, spellings, vectors
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.table import Table, is_declared_categorical
@@ -110,7 +110,7 @@ class Interpreter:
             )
             column = self._of_numbers(name, array, as_labels)
             return column.as_labels("text") if as_labels else column
-        return Column.unread(name, len(array), f"holds {dtype}")
+        return Column.unread(name, len(array), records.without_keys(f"holds {dtype}"))
 
     def _of_numbers(self, name: Hashable, array: Any, as_labels: bool) -> Column:
         is_float = pa.types.is_floating(array.type)
@@ -139,9 +139,9 @@ class Interpreter:
             return None
         lists = array
         if arrow.is_text(array):
-            probe = self._text.without_missing(array[:_PROBED_ROWS]).drop_null()
+            probe = spellings.without_missing(array[:_PROBED_ROWS], self._table.missing).drop_null()
             if asked or expected or pc.all(vectors.are_lists(probe)).as_py():
-                array = self._text.without_missing(array)
+                array = spellings.without_missing(array, self._table.missing)
                 lists = vectors.parsed(array)
         width = vectors.usual_width(lists) if vectors.is_list(lists.type) else None
         if not width or (width == 1 and not asked and not expected):

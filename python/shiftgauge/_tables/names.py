@@ -38,6 +38,22 @@ def each_match(names: Sequence[Hashable], others: Iterable[Hashable]) -> dict[Ha
     return found
 
 
+def with_parts(names: Sequence[Hashable], others: Sequence[Hashable]) -> tuple[Hashable, ...]:
+    """Return the names, with that of a record or a list replaced by those of its parts.
+
+    So "inputs" stands for `inputs.age` and `inputs.hours`, and "features" for `features[0]`.
+    """
+    found = each_match(names, others)
+
+    def parts(name: Hashable) -> list[Hashable]:
+        starts = tuple(f"{name}{mark}".casefold() for mark in ".[")
+        return [other for other in others if str(other).casefold().startswith(starts)]
+
+    return tuple(
+        own for name in names for own in ([name] if name in found else parts(name) or [name])
+    )
+
+
 def _by_loose_name(names: Iterable[Hashable]) -> dict[str, list[Hashable]]:
     groups = defaultdict(list)
     for name in names:

@@ -10,7 +10,7 @@ import numpy as np
 import pyarrow as pa
 
 from shiftgauge._base.types import Indices
-from shiftgauge._tables import buckets, labels, numbers, roles, spellings
+from shiftgauge._tables import buckets, items, labels, numbers, roles, spellings
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.labels import Respelling
@@ -110,9 +110,15 @@ def pair_up(x: Selection, y: Selection, *, may_find_none: bool = False) -> Paire
         found.left_out[name] = "only in the source"
         if x.columns[name].unfit not in (IGNORED, GROUPS):
             found.remarks.append(_of_lone(x.columns[name]))
+    lists = {items.whole_name(name) for name in others.values()}.difference(y.names)
     for name in sorted(set(y.names) - set(others.values()), key=str):
         found.left_out[name] = "only in the target"
-        if y.columns[name].unfit not in (IGNORED, GROUPS):
+        if y.columns[name].unfit in (IGNORED, GROUPS):
+            continue
+        if (whole := items.whole_name(name)) in lists:
+            text = f"{name} is only in the target, whose lists in {whole} are longer"
+            found.remarks.append(Remark("type", name, text))
+        else:
             found.remarks.append(Remark("added", name, f"{name} is only in the target"))
     if not found.pairs and not may_find_none:
         reasons = [f"{name!r:.40} ({reason})" for name, reason in found.left_out.items()]

@@ -11,11 +11,11 @@ import numpy as np
 
 from shiftgauge._base import checks
 from shiftgauge._base.types import Indices
-from shiftgauge._tables import labels, stored
+from shiftgauge._tables import items, labels, stored
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import TableError
 from shiftgauge._tables.interpreter import Interpreter
-from shiftgauge._tables.names import each_match, matches, unknown
+from shiftgauge._tables.names import each_match, matches, unknown, with_parts
 from shiftgauge._tables.roles import FREE_TEXT, TIMESTAMP, is_doubtful
 from shiftgauge._tables.table import Table, is_declared_categorical
 
@@ -89,13 +89,36 @@ def _listed(names: Any) -> tuple[Hashable, ...]:
 
 def require_known(chosen: Options, tables: Sequence[Table | Selection]) -> None:
     """Refuse an option that names a column which is in none of the tables."""
+    named = _named_in(chosen)
+    headers = [
+        (items.split_like(own, named) if isinstance(own, Table) else own).names for own in tables
+    ]
     for option in ("ignore", "categorical", "embeddings", "given"):
         names = getattr(chosen, option)
-        found = {name for table in tables for name in each_match(names, table.names)}
+        found = {name for header in headers for name in each_match(names, header)}
         for name in names:
-            if name not in found:
-                owners = " or ".join(table.label for table in tables)
-                raise unknown(option, name, owners, [n for table in tables for n in table.names])
+            may_have_parts = option in ("ignore", "categorical")
+            if name in found or (
+                may_have_parts and any(with_parts([name], own) != (name,) for own in headers)
+            ):
+                continue
+            owners = " or ".join(table.label for table in tables)
+            raise unknown(option, name, owners, [own for header in headers for own in header])
+
+
+def _named_in(chosen: Options) -> list[Hashable]:
+    """Return the columns that the options name, but for embeddings."""
+    listed = *(chosen.columns or ()), *chosen.ignore, *chosen.categorical, *chosen.given
+    return [*listed, chosen.group_by]
+
+
+def _for_table(chosen: Options, table: Table) -> Options:
+    """Return the options with the name of a record or a list replaced by those of its parts."""
+    return chosen._replace(
+        columns=chosen.columns and with_parts(chosen.columns, table.names),
+        ignore=with_parts(chosen.ignore, table.names),
+        categorical=with_parts(chosen.categorical, table.names),
+    )
 
 
 @dataclass(frozen=True)
@@ -190,21 +213,47 @@ def _named_like(table: Table, model: Table | Selection) -> Table:
     """Return the table with the model's names, if they are matched by position."""
     if _go_by_name(model, table):
         return table
-    return dataclasses.replace(table, names=list(counterparts(model, table)))
+    wholes = list(dict.fromkeys(map(items.whole_name, model.names)))
+    has_whole_lists = table.width == len(wholes) != model.width
+    names = wholes if has_whole_lists else list(counterparts(model, table))
+    return dataclasses.replace(table, names=names)
 
 
 def _without_index(table: Table, chosen: Options, features: Iterable[Hashable] = ()) -> Table:
     """Return the table without its index, but for what the options or these features name."""
     if not table.index:
         return table
-    named = [*(chosen.columns or ()), *chosen.ignore, *chosen.categorical, chosen.group_by]
-    kept = each_match([*named, *chosen.given, *features], table.index).values()
+    kept = each_match([*_named_in(chosen), *features], table.index).values()
     return dataclasses.replace(table.without(set(table.index).difference(kept)), index=())
+
+
+def _with_items(source: Table, chosen: Options) -> Table:
+    """Return a source with its lists as items, where those are unlike or an option names one."""
+    whole = [*chosen.embeddings, *chosen.categorical, *chosen.ignore, *chosen.given]
+    kept_whole = set(each_match([*whole, chosen.group_by], source.names).values())
+    if chosen.columns is not None:
+        wanted = each_match(with_parts(chosen.columns, source.names), source.names)
+        kept_whole |= set(source.names).difference(wanted.values())
+    return items.split(items.split_like(source, _named_in(chosen)), kept_whole)
+
+
+def _with_rare_keys(source: Selection, table: Table) -> Table:
+    """Return a target of records with an empty column for each rare key that none of them has."""
+    if not table.from_records:
+        return table
+    shared = matches(source.names, table.names)
+    rare = [
+        name
+        for name, column in source.columns.items()
+        if name not in shared and not column.unfit and 0 < 2 * column.present() < source.size
+    ]
+    arrays = [*table.arrays, *[[None] * table.size for _ in rare]]
+    return dataclasses.replace(table, names=[*table.names, *rare], arrays=arrays)
 
 
 def select(table: Table, chosen: Options) -> Selection:
     """Return a source with the chosen columns interpreted."""
-    return _selected(_without_index(table, chosen), chosen, {}, {})
+    return _selected(_with_items(_without_index(table, chosen), chosen), chosen, {}, {})
 
 
 def select_both(x: Table, y: Table, chosen: Options) -> tuple[Selection, Selection]:
@@ -219,6 +268,8 @@ def select_both(x: Table, y: Table, chosen: Options) -> tuple[Selection, Selecti
         y = _named_like(y, x)
     elif y.named:
         x = _named_like(x, y)
+    x = items.split_like(_with_items(x, chosen), y.names)
+    y = items.split_like(y, x.names)
     require_known(chosen, [x, y])
     shared = counterparts(x, y)
     # A type that either table declares holds for both.
@@ -236,6 +287,7 @@ def select_like(source: Selection, table: Table, chosen: Options) -> Selection:
     table = _without_index(table, chosen, source.names)
     if chosen.columns is None:
         table = _named_like(table, source)
+    table = items.split_like(table, [*source.names, *_named_in(chosen)])
     # What no batch could be compared with is not read.
     columns = {
         name: column if is_doubtful(column) else stored.kept(column)
@@ -249,6 +301,9 @@ def _target(
     source: Selection, table: Table, chosen: Options, shared: Mapping[Hashable, Hashable]
 ) -> Selection:
     """Return the target, given its name for each of the source's columns that it has."""
+    width, table = table.width, _with_rare_keys(source, table)
+    shared = {**shared, **{name: name for name in table.names[width:]}}
+    chosen = _for_table(chosen, table)
     has_embedding = any(column.kind == "embedding" for column in source.columns.values())
     models = {}
     for name, column in source.columns.items():
@@ -274,6 +329,7 @@ def _selected(
     For a target, `models` has the source's column under each of the target's names. For a source,
     `lone` names the columns that the target lacks, which are not read if they have a fault.
     """
+    chosen = _for_table(chosen, table)
     interpreter = Interpreter(table, exact_labels=chosen.exact_labels)
     skipped = skipped | dict.fromkeys(each_match(chosen.ignore, table.names).values(), IGNORED)
     groups = None
@@ -313,6 +369,13 @@ def _selected(
         columns[name] = column
     rows = np.arange(table.size)
     return Selection(table.label, columns, table.named, groups, rows, table.numbered, chosen)
+
+
+def column_named(table: Table, option: str, name: Hashable, *, as_labels: bool = False) -> Column:
+    """Return the one column that an option names, which no guess leaves out or splits."""
+    own = table.names[position(option, name, table)]
+    chosen = Options(columns=(own,), categorical=(own,) if as_labels else ())
+    return _selected(table, chosen, {}, {}).columns[own]
 
 
 def _groups(column: Column, table: Table) -> Indices:

@@ -93,6 +93,12 @@ def are_missing(texts: Any, markers: Sequence[str] = MISSING) -> Flags:
     return flags
 
 
+def without_missing(texts: Any, further: Sequence[str]) -> Any:
+    """Return the texts with a null for each usual or further spelling of a missing value."""
+    markers = [*MISSING, *(text.strip().lower() for text in further)]
+    return pc.if_else(are_missing(pc.utf8_trim_whitespace(texts), markers), None, texts)
+
+
 def are_timestamps(texts: Any) -> Flags:
     return _match(texts, _TIMESTAMP)
 

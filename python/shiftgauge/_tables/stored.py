@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge._tables import buckets, numbers, roles, spellings
+from shiftgauge._tables import buckets, numbers, records, roles, spellings
 from shiftgauge._tables.column import MISSING_CODE, Column, Concealment
 
 
@@ -51,7 +51,7 @@ def unpacked(
 ) -> Column:
     """Return the column that `packed` described, in this release or in an earlier one."""
     if "kind" not in described:
-        return Column.unread(name, size, described["unfit"])
+        return Column.unread(name, size, records.without_keys(described["unfit"]))
     kind, codes = described["kind"], arrays[f"codes{place}"]
     if "levels" in described:
         levels = np.array(list(map(int if kind == "numeric" else str, described["levels"])), object)

@@ -15,6 +15,7 @@ import numpy as np
 
 from shiftgauge import _data
 from shiftgauge._base.types import Data, Indices
+from shiftgauge._tables import records
 from shiftgauge._tables.errors import NoRowsError
 
 MOST_COLUMNS = 20_000
@@ -40,6 +41,8 @@ class Table:
     from_file: bool = False
     from_text: bool = False
     """Whether it comes from a file that has no nulls, and so has to spell them."""
+    from_records: bool = False
+    """Whether it comes from records, which leave out the key of a missing value as they please."""
     lines: Any = None
     """For a text file or a sheet, an array with the line of each row."""
     decimal: str | None = None
@@ -75,7 +78,7 @@ class Table:
 
     def take(self, rows: Indices | slice) -> Table:
         """Return some of the rows. A slice copies nothing."""
-        arrays = [_rows_of(array, rows) for array in self.arrays]
+        arrays = [rows_of(array, rows) for array in self.arrays]
         lines = None if self.lines is None else self.lines[rows]
         return dataclasses.replace(self, arrays=arrays, lines=lines)
 
@@ -96,7 +99,7 @@ class Table:
         return f"row {row}" if self.lines is None else f"line {self.lines[row]}"
 
 
-def _rows_of(column: Any, rows: Indices | slice) -> Any:
+def rows_of(column: Any, rows: Indices | slice) -> Any:
     if hasattr(type(column), "iloc"):
         return column.iloc[rows]
     if isinstance(rows, slice) or hasattr(column, "dtype"):
@@ -143,13 +146,11 @@ def held_table(label: str, data: Data, *, most_columns: int | None = MOST_COLUMN
     if isinstance(data, Mapping) and any(map(_is_cell, data.values())):
         data = [data]
     if isinstance(data, (list, tuple)) and data and all(isinstance(row, Mapping) for row in data):
-        keys = dict.fromkeys(key for row in data for key in row)
-        data = {key: [row.get(key) for row in data] for key in keys}
+        return _of_records(label, data, most_columns)
     names = _names_of(data)
     if names is not None:
         require_width(label, len(names), most_columns)
-        numbered = names == list(range(len(names)))
-        table = Table(label, names, _columns_of(data, names), named=not numbered, numbered=numbered)
+        table = _of_columns(label, names, _columns_of(data, names), most_columns)
         return _with_metadata(table, data.schema) if hasattr(type(data), "column_names") else table
     if _is_one_column(data):
         return Table(label, [0], [data], named=False)
@@ -161,6 +162,30 @@ def held_table(label: str, data: Data, *, most_columns: int | None = MOST_COLUMN
         grid = _data.as_grid(label, np.array(data, object))
     require_width(label, grid.shape[1], most_columns)
     return Table(label, range(grid.shape[1]), list(grid.T), named=False)
+
+
+def _of_records(label: str, rows: Sequence[Mapping[Any, Any]], most_columns: int | None) -> Table:
+    keys = records.keys_of(rows)
+    if records.is_too_sparse(rows, len(keys)):
+        raise ValueError(
+            f"{label} has {len(keys):,} different keys in {len(rows):,} records, and each record "
+            "has few of them; keys must name columns, and not hold data"
+        )
+    require_width(label, len(keys), most_columns)
+    columns = list(records.columns_of(rows, keys).values())
+    return dataclasses.replace(_of_columns(label, keys, columns, most_columns), from_records=True)
+
+
+def _of_columns(
+    label: str, names: list[Hashable], columns: list[Any], most_columns: int | None
+) -> Table:
+    """Return columns that have names as a table, in which each nested field is a column too."""
+    flat = [own for pair in zip(names, columns, strict=True) for own in records.flattened(*pair)]
+    require_width(label, len(flat), most_columns)
+    names = [name for name, _ in flat]
+    numbered = names == list(range(len(names)))
+    arrays = [array for _, array in flat]
+    return Table(label, names, arrays, named=not numbered, numbered=numbered)
 
 
 def _is_cell(value: Any) -> bool:
@@ -204,7 +229,9 @@ def _columns_of(data: Data, names: Sequence[Hashable]) -> list[Any]:
     if hasattr(data, "iloc"):
         return [column for _, column in data.items()]
     if hasattr(data, "column_names"):
-        return list(data.columns)
+        from shiftgauge._tables import arrow  # It imports Arrow, which arrays do not need.
+
+        return list(map(arrow.without_views, data.columns))
     if hasattr(type(data), "get_columns"):
         return list(data.get_columns())
     # A column may map row labels to cells, as in what pandas's `to_dict` returns.

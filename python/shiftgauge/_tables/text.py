@@ -76,11 +76,6 @@ class TextReader:
         guesses = spellings.NULLS if self._table.from_text and not self._exact else ("",)
         return _of_labels(name, self._cells(array, (*guesses, *(like.markers if like else ()))))
 
-    def without_missing(self, array: Any) -> Any:
-        """Return the array with a null for each text that spells a missing value."""
-        is_missing = spellings.are_missing(pc.utf8_trim_whitespace(array), self._markers())
-        return pc.if_else(is_missing, None, array)
-
     def _markers(self, guesses: Sequence[str] = spellings.MISSING) -> list[str]:
         return [*guesses, *(text.strip().lower() for text in self._table.missing)]
 
