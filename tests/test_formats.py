@@ -2,6 +2,7 @@
 
 import datetime
 import json
+import struct
 import subprocess
 import sys
 import zipfile
@@ -241,19 +242,64 @@ def test_a_debt_is_no_date_and_a_far_format_is_no_cell(tmp_path):
     assert sg.read_table(path, sheet="odd")["x"].to_pylist() == [1.5, 2.5]
 
 
-def test_a_stray_cell_in_an_open_document(tmp_path):
-    def row(text, skipped=1):
-        gap = f'<table:table-cell table:number-columns-repeated="{skipped}"/>'
+def write_ods(path, cells):
+    """Write an OpenDocument sheet with one text in each of some rows, counted from 0."""
+    rows, next_row = "", 0
+    for row, column, text in cells:
+        if row > next_row:
+            rows += f'<table:table-row table:number-rows-repeated="{row - next_row}">'
+            rows += "<table:table-cell/></table:table-row>"
+        gap = f'<table:table-cell table:number-columns-repeated="{column}"/>' if column else ""
         cell = f'<table:table-cell office:value-type="string" office:string-value="{text}"/>'
-        return f"<table:table-row>{gap}{cell}</table:table-row>"
-
-    gap = (
-        '<table:table-row table:number-rows-repeated="30000"><table:table-cell/></table:table-row>'
+        rows, next_row = f"{rows}<table:table-row>{gap}{cell}</table:table-row>", row + 1
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("table", "office")
     )
-    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+    table = f'<table:table table:name="s" {" ".join(spaces)}>{rows}</table:table>'
+    with zipfile.ZipFile(path, "w") as archive:
         archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
         archive.writestr("META-INF/manifest.xml", "<manifest/>")
-        rows = row("name") + row("a") + gap + row("stray", 78)
-        archive.writestr("content.xml", f'<table:table table:name="s">{rows}</table:table>')
-    with pytest.raises(ValueError, match="reaches to CA30003"):
-        sg.read_table(tmp_path / "t.ods")
+        archive.writestr("content.xml", table)
+
+
+def write_xlsb(path, cells):
+    """Write such a sheet in Excel's binary format, with only the records that calamine needs."""
+
+    def record(kind, content=b""):
+        opening = [kind] if kind < 128 else [kind % 128 + 128, kind // 128]
+        return bytes([*opening, len(content)]) + content
+
+    def wide(text):
+        return struct.pack("<I", len(text)) + text.encode("utf-16-le")
+
+    sheet = record(148, bytes(16)) + record(145)
+    for row, column, text in cells:
+        sheet += record(0, struct.pack("<I13x", row))
+        sheet += record(6, struct.pack("<I4x", column) + wide(text))
+    book = record(156, bytes(8) + wide("rId1") + wide("s")) + record(144) + record(132)
+    link = '<Relationship Id="rId1" Target="worksheets/sheet1.bin" Type="{}"/>'.format(
+        "http://schemas.openxmlformats.org/officeDocument/2006/relationships/worksheet"
+    )
+    with zipfile.ZipFile(path, "w") as archive:
+        archive.writestr("xl/workbook.bin", book)
+        archive.writestr("xl/_rels/workbook.bin.rels", f"<Relationships>{link}</Relationships>")
+        archive.writestr("xl/worksheets/sheet1.bin", sheet + record(146))
+
+
+@pytest.mark.parametrize(("name", "write"), [("t.ods", write_ods), ("t.xlsb", write_xlsb)])
+def test_a_stray_cell_in_other_workbooks(name, write, tmp_path):
+    table = [(0, 0, "plan"), (1, 0, "free"), (2, 0, "pro")]
+    write(tmp_path / name, table)
+    assert sg.read_table(tmp_path / name).to_pydict() == {"plan": ["free", "pro"]}
+    write(tmp_path / name, [*table, (1_048_575, 16_383, "stray")])
+    with pytest.raises(ValueError, match="reaches to XFD1048576, but has values in only 4 rows"):
+        sg.read_table(tmp_path / name)
+
+
+def test_a_stray_cell_in_a_workbook_that_must_be_loaded_as_xls_is(monkeypatch, tmp_path):
+    monkeypatch.setattr("shiftgauge._read.surveys.of_excel", lambda file, sheet: None)
+    path = workbook(tmp_path / "t.xlsx", "Q65536", "x")
+    assert sg.read_table(path, sheet="clean").num_rows == 2
+    with pytest.raises(ValueError, match="reaches to Q65536, but has values in only 4 rows"):
+        sg.read_table(path, sheet="odd")

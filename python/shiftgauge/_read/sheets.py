@@ -9,8 +9,8 @@ from typing import IO, Any
 
 from python_calamine import CalamineError, CalamineWorkbook
 
-from shiftgauge._read import xlsx
-from shiftgauge._read.xlsx import Survey
+from shiftgauge._read import surveys
+from shiftgauge._read.surveys import Survey
 from shiftgauge._tables.errors import Option, TableError
 
 # A sheet is refused if it spans more cells than the first number, and is also far larger than its
@@ -42,33 +42,37 @@ def _unreadable(path: str, error: BaseException) -> ValueError:
 
 
 def _rows(path: str, file: IO[bytes], sheet: str | int | None) -> list[list[Any]]:
+    found = surveys.of_open_document(file)
+    for name, survey in found.items():  # Calamine lays out all these sheets as it opens the file.
+        _require_sound(path, name, survey)
+    file.seek(0)
     book = CalamineWorkbook.from_filelike(file)
     names = book.sheet_names if sheet is None else [_name(path, book.sheet_names, sheet)]
-    surveys = {name: xlsx.survey(file, name) or _survey(book, name) for name in names}
-    filled = [name for name in names if surveys[name].n_cells]
+    for name in names:
+        found[name] = found.get(name) or surveys.of_excel(file, name) or _survey(book, name)
+    filled = [name for name in names if found[name].n_cells]
     if len(filled) > 1:
         raise TableError(f"{path} has the sheets {filled}; pass one as ", Option("sheet"))
     name = (filled or names)[0]
-    _require_sound(f"{path}, sheet {name!r}", surveys[name])
+    _require_sound(path, name, found[name])
     return book.get_sheet_by_name(name).to_python(skip_empty_area=False)
 
 
 def _survey(book: Any, name: str) -> Survey:
-    """Return the survey of a sheet that only calamine can look into."""
-    sheet = book.get_sheet_by_name(name)
-    rows, columns, n_cells = set(), set(), 0
+    """Return the survey of a sheet by loading it, which the limits of an .xls file make safe."""
+    sheet, found = book.get_sheet_by_name(name), Survey()
     if sheet.start is not None:
         # Calamine yields the empty rows above the first cell, and not the columns to its left.
         for number, row in enumerate(sheet.iter_rows(), start=1):
-            if n_filled := len(row) - row.count(""):
-                rows.add(number)
-                columns.update(n for n, cell in enumerate(row, sheet.start[1] + 1) if cell != "")
-                n_cells += n_filled
-    return Survey(rows, columns, n_cells)
+            if row.count("") < len(row):
+                cells = enumerate(row, start=sheet.start[1] + 1)
+                found.add([number], [column for column, cell in cells if cell != ""])
+    return found
 
 
-def _require_sound(label: str, found: Survey) -> None:
+def _require_sound(path: str, name: str, found: Survey) -> None:
     """Refuse a sheet with an impossible date, or with a stray cell far from its table."""
+    label = f"{path}, sheet {name!r}"
     if found.false_date:
         raise ValueError(
             f"{label}: cell {found.false_date} is formatted as a date or time, but holds a number "
@@ -80,7 +84,7 @@ def _require_sound(label: str, found: Survey) -> None:
         _SMALL_AREA, min(_MOST_SPREAD * used, _MOST_SPARSENESS * found.n_cells)
     ):
         raise ValueError(
-            f"{label} reaches to {_letters(width)}{height}, but has values in only "
+            f"{label}: it reaches to {_letters(width)}{height}, but has values in only "
             f"{len(found.rows):,} rows and {len(found.columns):,} columns; clear the stray cells "
             "outside the table"
         )
