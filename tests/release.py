@@ -23,7 +23,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import shiftgauge as sg
 from shiftgauge._cli.main import main
 
-COMMANDS = ("compare", "reference", "mmd", "info")
+COMMANDS = ("compare", "reference", "monitor", "mmd", "info")
 
 
 def rows(count, width, phase=0.0):
@@ -99,9 +99,9 @@ def json_keys():
         np.savez(b, u=Y[:, 0], v=Y[:, 1], side=LABELS[:30])
         printed("reference", a, "--out", saved, "--calibrate", b)
         lines = {
-            "compare": ["compare", a, b],
-            "calibrated": ["compare", saved, b],
-            "split": ["compare", a, "--split-by", "side"],
+            "compare": ["compare", a, b, "--rows"],
+            "calibrated": ["compare", saved, b, "--rows"],
+            "split": ["compare", a, "--split-by", "side", "--rows"],
             "mmd": ["mmd", a, b, "--pvalue"],
             "info": ["info"],
         }

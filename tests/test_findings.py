@@ -94,16 +94,16 @@ def test_a_column_that_is_gone_fails_and_one_that_is_added_does_not(rng):
         report.shifted(fail_on=["new_value"])
 
 
-def test_format_1_keeps_its_rule_until_it_is_calibrated():
+def test_format_1_judges_drift_by_its_sizes_and_still_fails_a_fault():
+    reference = pickle.loads(pickle.dumps(sg.Reference.load(SAVED)))
+    assert not reference.compare(plain_table(80, 1)).shifted()
+    assert reference.compare(plain_table(80, 30)).shifted()
     batch = plain_table(80, 0)
     batch["colour"][::5] = ["pink"] * 16
-    reference = pickle.loads(pickle.dumps(sg.Reference.load(SAVED)))
     report = reference.compare(batch)
     assert "Recalibrate" in report.notes[-1]
     assert report.calibration.n_as_large > 0
-    assert not report.shifted()
-    reference.calibrate([plain_table(n, 0) for n in (76, 80, 84)])
-    assert failing(reference.compare(batch))[0] == ("new-value", "colour")
+    assert failing(report) == [("new-value", "colour")]
 
 
 def test_a_file_of_format_2_opens_with_its_calibration():
@@ -256,18 +256,6 @@ def test_a_stuck_price_among_volatile_weeks():
     for week in weeks[34:]:
         report = reference.compare(week.assign(nswprice=table.nswprice[:5040].median()))
         assert ("constant", "nswprice") in failing(report)
-
-
-def test_an_odd_ordinary_batch_is_named_since_a_fault_could_pass_under_it(rng):
-    reference = sg.Reference(orders(rng, 500))
-    batches = [orders(rng, 200) for _ in range(39)]
-    batches[7] = every(2, "tax", np.nan)(batches[7])
-    faulty = every(10, "amount", np.nan)(orders(rng, 200))
-    with pytest.warns(UserWarning, match=r"past_batches\[7\] is unlike .* in 'tax'"):
-        reference.calibrate(batches[:19])
-    assert not reference.compare(faulty).shifted()
-    for advised in (batches[8:27], batches):
-        assert failing(reference.calibrate(advised).compare(faulty)) == [("missing", "amount")]
 
 
 def test_a_batch_with_nothing_to_compare_fails(rng):

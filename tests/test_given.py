@@ -65,7 +65,9 @@ def test_strata_that_swap_their_rows_are_a_shift(rng):
 
 def test_strata_on_one_side_are_named_and_fail_once_they_are_most_of_the_target(tables):
     x, y = tables
-    y.loc[y["region"] == "south", ["region", "price"]] = "moon", 99
+    y.loc[y["region"] == "south", "region"] = "moon"
+    broken = y.assign(price=y["price"].mask(y["region"] == "moon", 999))
+    assert failing(sg.compare(x, broken, given="region")) == {("range", "price")}
     report = sg.compare(x, y, given="region")
     assert not report.shifted(alpha=0.01)
     assert report.shifted(fail_on="unchecked")
@@ -116,16 +118,16 @@ def test_a_target_whose_strata_are_all_new_fails(tables):
         report = sg.compare(x, y.assign(**{given: values}), given=given)
         assert failing(report) == {("new-value", given)}
         assert str(report).startswith("Fault found")
+    dated = x.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(x.index, "h"))
+    assert failing(sg.compare(dated[:300], dated[300:], given="day")) == {("new-value", "day")}
 
 
 def test_a_context_that_cannot_be_used_is_refused(tables):
     x, y = tables
-    dated = x.assign(day=pd.Timestamp("2024-01-01") + pd.to_timedelta(x.index, "h"))
     for first, second, given, message in [
         (x, y, "regoin", "did you mean 'region'"),
         (x, y.drop(columns="region"), "region", "only in the source"),
         (x[["region"]], y, "region", "no column to compare"),
-        (dated[:300], dated[300:], "day", "day"),
     ]:
         with pytest.raises(ValueError, match=message):
             sg.compare(first, second, given=given)

@@ -111,8 +111,8 @@ def test_damage_is_refused_or_harmless(tmp_path, rng):
 
 def test_a_newer_file_is_refused(tmp_path):
     with zipfile.ZipFile(tmp_path / "r", "w") as archive:
-        archive.writestr("shiftgauge-reference.json", json.dumps({"version": 3}))
-    with pytest.raises(ValueError, match="version 3, from a newer shiftgauge"):
+        archive.writestr("shiftgauge-reference.json", json.dumps({"version": 4}))
+    with pytest.raises(ValueError, match="version 4, from a newer shiftgauge"):
         sg.Reference.load(tmp_path / "r")
 
 

@@ -15,6 +15,7 @@ import shiftgauge as sg
 
 RECORDS = sorted(path.parent for path in Path(__file__).parent.glob("saved/*/surface.json"))
 SHARED = sorted(filter(Path.is_dir, public_data.ROOT.parent.glob("released/*")))
+CHANGED_DEFAULTS = {"run_length", "rows"}  # CHANGELOG.md has the upgrade step for each.
 # scikit-learn warns when a newer version of it opens one of its own estimators.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
 needs_numpy_2 = pytest.mark.skipif(np.__version__ < "2", reason="NumPy 2 wrote these pickles")
@@ -34,7 +35,8 @@ def assert_calls_still_work(released, present):
         now = {parameter[0]: parameter for parameter in present[name]}
         for place, parameter in enumerate(before):
             # A parameter that had no default may gain one.
-            kept = slice(2) if parameter[2] is None else slice(None)
+            is_free = parameter[2] is None or parameter[0] in CHANGED_DEFAULTS
+            kept = slice(2) if is_free else slice(None)
             assert now.pop(parameter[0])[kept] == parameter[kept], name
             if parameter[1] != "KEYWORD_ONLY":
                 assert present[name][place][kept] == parameter[kept], name

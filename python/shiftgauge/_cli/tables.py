@@ -62,18 +62,18 @@ def read_batch(given: argparse.Namespace, path: str) -> Table:
 def options(given: argparse.Namespace, tables: Sequence[Table]) -> Options:
     """Return what the flags say about the columns and rows of these tables."""
     return selection.options(
-        columns=_column_names(given.columns, tables),
-        ignore=_column_names(given.ignore, tables),
-        categorical=_column_names(given.categorical, tables),
-        embeddings=_column_names(given.embeddings, tables),
+        columns=column_names(given.columns, tables),
+        ignore=column_names(given.ignore, tables),
+        categorical=column_names(given.categorical, tables),
+        embeddings=column_names(given.embeddings, tables),
         exact_labels=given.exact_labels,
         group_by=given.group_by,
         run_length=given.run_length,
-        given=_column_names(given.given, tables),
+        given=column_names(given.given, tables),
     )
 
 
-def _column_names(words: list[str] | None, tables: Sequence[Table]) -> list[str] | None:
+def column_names(words: list[str] | None, tables: Sequence[Table]) -> list[str] | None:
     """Return the names that a flag lists. Commas separate them, unless a column has that name."""
     if words is None:
         return None

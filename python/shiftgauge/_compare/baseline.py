@@ -10,12 +10,9 @@ import numpy as np
 
 from shiftgauge._compare import calibration, findings
 from shiftgauge._compare.calibration import Profile, Standing
-from shiftgauge._compare.plan import RESAMPLES
+from shiftgauge._compare.faults.record import Record
 from shiftgauge._compare.signals import Signal
-from shiftgauge._inference.features import test_columns
-from shiftgauge._mmd.units import Units
 from shiftgauge._report.records import Calibration, Finding
-from shiftgauge._tables.pairing import Pair
 
 
 class Baseline(NamedTuple):
@@ -27,8 +24,8 @@ class Baseline(NamedTuple):
     """The reference's usable columns that have no pair."""
     past: tuple[float, ...]
     profiles: tuple[Profile, ...]
-    released_rule: bool
-    """Whether a finding may fail only where the rule of reference format 1 does."""
+    record: Record
+    fault_rate: float | None
     volume: Finding | None
     """The finding on the batch's number of rows, if that is a fault."""
 
@@ -52,23 +49,19 @@ class Baseline(NamedTuple):
             largest=max(self.past),
             score=None if standing is None else max([0.0, *standing.scores.values()]),
             ordinary_scores=() if standing is None else tuple(standing.ordinary.tolist()),
+            fault_rate=self.fault_rate,
         )
 
     def _n_as_large(self) -> int:
         return sum(other >= self.mmd2 for other in self.past)
 
-    def least_alpha(
-        self, pairs: Sequence[Pair], units: Units, joint_pvalue: float, rng: np.random.Generator
-    ) -> float:
-        """Return the least alpha at which the reference's format lets a statistic fail."""
-        if not self.released_rule:
+    def least_alpha(self) -> float:
+        """Return the least alpha at which drift may fail, if only the ordinary sizes are known."""
+        if self.profiles or not self.past:
             return 0.0
-        if self.past and self.unpaired:  # Its sizes say nothing of a batch with other columns.
+        if self.unpaired:  # The sizes say nothing of a batch with other columns.
             return math.inf
-        tests = test_columns((pair.ranked() for pair in pairs), units, RESAMPLES, rng)
-        smaller, larger = sorted([joint_pvalue, float(tests.pvalues.min())])
-        by_simes = min(2 * smaller, larger)
-        return findings.least_alpha(by_simes, self._n_as_large(), len(self.past))
+        return findings.least_alpha(0.0, self._n_as_large(), len(self.past))
 
     def notes(self) -> list[str]:
         notes = []
@@ -77,9 +70,9 @@ class Baseline(NamedTuple):
                 f"Without {', '.join(map(repr, self.unpaired))}, the size cannot be compared with "
                 "those of other batches."
             )
-        if self.released_rule:
+        if self.past and not self.profiles:
             notes.append(
-                "This reference is of format 1, whose rule can miss a broken column. Recalibrate "
-                "it on ordinary batches, or make it anew, to judge each column and kind."
+                "This reference knows only the sizes of its ordinary batches. Recalibrate it to "
+                "judge each column's drift."
             )
         return notes

@@ -12,7 +12,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftgauge._base import checks
 from shiftgauge._base.types import Doubles
 from shiftgauge._compare.signals import Signal
 
@@ -27,11 +26,6 @@ _FOLLOW_THE_GAP = {
     "correlation": 0.25,
 }
 _LEAST_SPREAD = 0.01  # In a huge batch, a change this small is still no event.
-
-# An ordinary batch is odd if its score is above a small fault's, and this many times the usual.
-_ODD_SCORE, _ODD_RATIO = 5, 3
-_FEWEST_TO_COMPARE = 10
-_USUAL_ALPHA = 0.05
 
 
 class Key(NamedTuple):
@@ -86,27 +80,6 @@ def standing(batch: Profile, past: Sequence[Profile], absent: Collection[Hashabl
     """Score a batch and the ordinary ones, on all but the columns that the batch lacks."""
     keys, scores = _scores([batch, *past], absent)
     return Standing(dict(zip(keys, scores[0].tolist(), strict=True)), scores[1:].max(1, initial=0))
-
-
-def warn_of_odd_batches(past: Sequence[Profile], labels: Sequence[str]) -> None:
-    """Warn if ordinary batches stand so far out that a fault could pass under them."""
-    if len(past) < _FEWEST_TO_COMPARE:
-        return
-    keys, scores = _scores(past, ())
-    highest = scores.max(axis=1, initial=0)
-    usual = float(np.median(highest))
-    odd = np.flatnonzero(highest > max(_ODD_SCORE, _ODD_RATIO * usual))
-    if len(odd) < max(int(_USUAL_ALPHA * (len(past) + 1)), 1):
-        return  # A batch fails even if so few outrank it.
-    oddest = int(highest.argmax())
-    columns = keys[scores[oddest].argmax()].columns()
-    place = " and ".join(map(repr, columns)) or "its rows as a whole"
-    others = f", and {len(odd) - 1} more stand out" if len(odd) > 1 else ""
-    checks.warn(
-        f"{labels[oddest]} is unlike the other ordinary batches, in {place}: its score is "
-        f"{highest[oddest]:.0f} where {usual:.1f} is usual{others}. A fault with a lower score "
-        "will pass, in any column. Leave that batch out if it was not ordinary, or add more batches"
-    )
 
 
 def _scores(batches: Sequence[Profile], absent: Collection[Hashable]) -> tuple[list[Key], Doubles]:

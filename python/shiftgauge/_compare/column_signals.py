@@ -24,7 +24,8 @@ _PILE_RISE = 3  # A pile is a value whose share has grown this many times.
 _PILE_HEIGHT = 2  # It also has this many times the target rows of the values beside it.
 _REMOTE = 10  # A number is remote at this many times the distance from the median to the end.
 _MANY_ROWS = 0.1  # A pile or an overflow of this share of the target is always worth naming.
-_FEW_NUMBERS = 10  # So few different numbers may be codes, where any change looks like a pile.
+FEW_NUMBERS = 10
+"""So few different numbers may be codes, where any change looks like a pile."""
 
 
 def of_column(pair: Pair, resamples: Resamples) -> list[Signal]:
@@ -33,7 +34,7 @@ def of_column(pair: Pair, resamples: Resamples) -> list[Signal]:
     signals = [column.missing(), column.distribution()]
     if pair.counts[:, 1:].any(axis=1).all():
         if pair.kind == "numeric":
-            are_codes = len(pair.levels) <= _FEW_NUMBERS
+            are_codes = len(pair.levels) <= FEW_NUMBERS
             one_value = column.new_values() if are_codes else column.pile()
             signals += [column.constant(), column.outside(), one_value]
         elif pair.kind == "categorical":

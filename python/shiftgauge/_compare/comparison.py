@@ -22,6 +22,9 @@ from shiftgauge._compare import (
     verdict,
 )
 from shiftgauge._compare.baseline import Baseline
+from shiftgauge._compare.faults import wording
+from shiftgauge._compare.faults.record import Record
+from shiftgauge._compare.faults.rules import faults_of, surveyed
 from shiftgauge._compare.findings import Judged
 from shiftgauge._compare.joint import Joint
 from shiftgauge._compare.report import Report
@@ -154,13 +157,15 @@ def report(
     splits = strata.splits(units, within.matched, plan.RESAMPLES, rng)
     together = joint.tested([*pairs, *within.strata], units, splits, rng)
     mmd2 = baseline.mmd2 if baseline else _pooled_size(pairs, together)
-    at_least = baseline.least_alpha(pairs, units, together.test.pvalue, rng) if baseline else 0.0
+    at_least = baseline.least_alpha() if baseline else 0.0
 
     watched = [*signals_of(pairs, units, splits, rng), joint.signal(together.test, mmd2)]
     pvalues = signals.pvalues(watched)
     standing = baseline.standing(watched, target.size) if baseline else None
     judged = findings.judged(watched, pvalues, standing)
-    candidates = findings.merged(facts, findings.of_signals(judged, at_least))
+    faults = faults_of(surveyed(within), baseline.record if baseline else Record())
+    drift = findings.of_signals(judged, at_least)
+    candidates = findings.merged(facts, wording.of_faults(faults, within), drift)
 
     column_pvalues = findings.column_order(judged)
     by_name = {pair.name: pair for pair in pairs}

@@ -38,6 +38,10 @@ class Narrowed(NamedTuple):
     found: Paired
     """The columns to test. There are none if the tables could not be matched."""
     units: Units
+    whole: Sequence[Pair]
+    """The same columns, with all their rows."""
+    contexts: Sequence[Pair] = ()
+    """The given columns."""
     matched: Matched | None = None
     strata: Sequence[Pair] = ()
     """The given columns, with a code for each stratum."""
@@ -75,12 +79,12 @@ def narrowed(
     """
     given = target.options.given
     if not given:
-        return Narrowed(source, target, found, units)
+        return Narrowed(source, target, found, units, found.pairs)
     if not of_reference:
         require_usable(found, given)
     names = set(each_match(given, source.names).values())
     contexts = [pair for pair in found.pairs if pair.name in names]
-    unmatched = Narrowed(source, target, found._replace(pairs=[]), units)
+    unmatched = Narrowed(source, target, found._replace(pairs=[]), units, [])
     if len(contexts) < len(names):  # The lost column has an `absent` or `type` finding.
         return unmatched
 
@@ -110,7 +114,8 @@ def narrowed(
         remarks=list(dict.fromkeys([*found.remarks, *inner.remarks])),
     )
     of_strata = [_of_strata(*each, matched) for each in zip(contexts, codes, strict=True)]
-    return Narrowed(x, y, within, matched.units, matched, of_strata, facts)
+    whole, contexts = features(found.pairs, given), [p for p in inner.pairs if p.name in names]
+    return Narrowed(x, y, within, matched.units, whole, contexts, matched, of_strata, facts)
 
 
 def _context(pair: Pair) -> Context:

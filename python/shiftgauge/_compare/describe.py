@@ -109,6 +109,15 @@ def outside(pair: Pair, lowest: int, highest: int) -> str:
     )
 
 
+def where(pair: Pair, code: int) -> str:
+    """Return the words that confine a finding to the rows with this value."""
+    return f"where {subject(pair.name)} is {_value(pair, code)}, "
+
+
+def empty_rows(count: int, source_share: float, target_share: float) -> str:
+    return f"{count:,} rows are wholly empty: {_against(source_share, target_share)}"
+
+
 def duplicates(source_share: float, target_share: float) -> str:
     return f"repeated rows are {_against(source_share, target_share)}"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
@@ -140,13 +141,30 @@ def fact(kind: str, column: Hashable, text: str, *, fails: bool) -> Finding:
     )
 
 
-def merged(facts: Sequence[Finding], statistical: Sequence[Finding]) -> tuple[Finding, ...]:
-    """Return all the findings. A fact that fails comes first, and one that does not comes last."""
-    return (
-        *(fact for fact in facts if fact.fails),
-        *statistical,
-        *(fact for fact in facts if not fact.fails),
-    )
+def merged(
+    facts: Sequence[Finding], faults: Sequence[Finding], statistical: Sequence[Finding]
+) -> tuple[Finding, ...]:
+    """Return all the findings: the facts that fail, the faults, drift, and the other facts.
+
+    A fault that a statistic found too is listed once, with that statistic's p-value.
+    """
+    twins = {(each.column, each.text): each for each in statistical}
+    places: dict[Hashable, int] = {}
+    for place, each in enumerate(statistical):
+        places.setdefault(each.column, place)
+
+    def order(fault: Finding) -> tuple[int, bool, int]:
+        if fault.column is None and fault.kind == "missing":  # Empty rows account for all else.
+            return -1, False, 0
+        rank = OF_ONE_COLUMN.index(fault.kind) if fault.column is not None else 0
+        return places.get(fault.column, len(statistical)), fault.segment is None, rank
+
+    listed = [fact for fact in facts if fact.fails]
+    for fault in sorted(faults, key=order):
+        twin = twins.pop((fault.column, fault.text), None)
+        is_sure = twin is not None and twin.pvalue is not None and twin.pvalue <= _DEFAULT_ALPHA
+        listed.append(dataclasses.replace(fault, pvalue=twin.pvalue) if twin and is_sure else fault)
+    return (*listed, *twins.values(), *(fact for fact in facts if not fact.fails))
 
 
 def of_released_report(

@@ -29,6 +29,9 @@ from shiftgauge._compare import (
 from shiftgauge._compare.baseline import Baseline
 from shiftgauge._compare.calibration import Key, Profile
 from shiftgauge._compare.comparison import Names
+from shiftgauge._compare.context import Narrowed
+from shiftgauge._compare.faults import calibrating
+from shiftgauge._compare.faults.rules import surveyed
 from shiftgauge._compare.model import Model
 from shiftgauge._compare.report import Report
 from shiftgauge._compare.storage import State
@@ -47,7 +50,8 @@ from shiftgauge._tables.table import Table
 class Reference(Exported):
     """A source table with its encoding and bandwidth frozen, so that sizes compare across batches.
 
-    The p-values of its reports equal those of `compare`. It holds a copy of the compared columns.
+    It holds a copy of the compared columns, and nothing readable of the others. The p-values of its
+    reports equal those of `compare`, unless a batch shares the values of a column that it left out.
 
     Parameters
     ----------
@@ -160,8 +164,10 @@ class Reference(Exported):
         With many rows every real batch differs significantly. A finding then fails only if it is
         also out of the ordinary for its own column and kind. The batches should be about as large
         as those to come, and no part of the reference. With B of them the chance of a false alarm
-        is the greater of alpha and 1 / (B + 1), so 19 are needed for 5%. A batch that is far
-        from the others raises the bar for every column, and gets a warning.
+        is the greater of alpha and 1 / (B + 1), so 19 are needed for 5%.
+
+        A gross fault is judged against its own column's record alone, and so is the number of rows.
+        A lone batch that is a fault against the others is set aside, with a warning that names it.
 
         With `every`, the batches are the periods of a log, which is cut as in `monitor`. Those
         with under half the usual rows are left out.
@@ -230,7 +236,7 @@ def frozen(table: Table, chosen: Options, kernel: Kernel | None, task: Task | No
     """Return the state of a new reference, whose bandwidth is fitted to this table."""
     logged = Model.read(task, table) if task else None
     chosen = logged.options(chosen) if logged else chosen
-    source = selection.select(table, chosen)
+    source = selection.select(table, chosen).kept()
     selection.require_known(chosen, [table])
     if table.size < 2:
         raise ValueError(f"a reference needs at least 2 rows, and {table.label} has 1")
@@ -255,17 +261,15 @@ def _batch(state: State, table: Table) -> _Batch:
     return _Batch(table, target, found, sorted(absent, key=str))
 
 
-def _measured(state: State, batch: _Batch) -> tuple[list[Pair], float]:
-    """Return the pairs that are tested, and their size on the frozen scale."""
-    pairs, given = batch.found.pairs, state.options.given
-    if not given:
-        return pairs, sizes.measured(pairs, state.kernel, state.own_means) if pairs else 0.0
+def _measured(state: State, batch: _Batch) -> tuple[Narrowed, float]:
+    """Return the rows that are tested, and their size on the frozen scale."""
     units = comparison.units_between(state.source, batch.target, state.options.run_length)
     within = context.narrowed(state.source, batch.target, batch.found, units, of_reference=True)
-    if not within.matched or not within.found.pairs:
-        return [], 0.0
-    mmd2 = sizes.of_matched(context.features(pairs, given), within.matched, state.kernel)
-    return within.found.pairs, mmd2
+    if not within.found.pairs:
+        return within, 0.0
+    if within.matched:
+        return within, sizes.of_matched(within.whole, within.matched, state.kernel)
+    return within, sizes.measured(within.whole, state.kernel, state.own_means)
 
 
 def compared(state: State, table: Table, rng: Seed, *, is_whole: bool = True) -> Report:
@@ -273,15 +277,15 @@ def compared(state: State, table: Table, rng: Seed, *, is_whole: bool = True) ->
 
     Its number of rows is judged only if it `is_whole`, and so no part of a longer period.
     """
-    batch = _batch(state, table)
+    batch, ordinary = _batch(state, table), state.ordinary()
     run_length = state.options.run_length
-    comparison.units_between(state.source, batch.target, run_length)  # A size needs two rows too.
     baseline = Baseline(
         mmd2=_measured(state, batch)[1],
         unpaired=batch.absent,
-        past=state.past,
-        profiles=state.profiles,
-        released_rule=state.released_rule,
+        past=ordinary.past,
+        profiles=ordinary.profiles,
+        record=state.faults.record,
+        fault_rate=state.faults.fault_rate,
         volume=volume.finding(table.size, state.volumes) if is_whole else None,
     )
     report = comparison.report(state.source, batch.target, batch.found, run_length, rng, baseline)
@@ -297,7 +301,7 @@ def calibrated(
 
     `volumes` are the rows of all the ordinary periods. By default they are those of the tables.
     """
-    past, profiles, labels = [], [], []
+    past, profiles, surveys, labels, rows = [], [], [], [], []
     for table in tables:
         if table.size < 2:
             raise ValueError(f"a batch needs at least 2 rows, and {table.label} has 1")
@@ -306,18 +310,20 @@ def calibrated(
             raise ValueError(
                 f"{table.label} has no usable column {batch.absent[0]!r}, as the reference has"
             )
-        pairs, mmd2 = _measured(state, batch)
-        if not pairs:
+        within, mmd2 = _measured(state, batch)
+        if not within.found.pairs:
             raise ValueError(f"{table.label} has too few rows that match the reference's strata")
         past.append(mmd2)
-        profiles.append(_profile(pairs, mmd2))
+        profiles.append(_profile(within.found.pairs, mmd2))
+        surveys.append(surveyed(within))
+        rows.append(table.size)
         labels.append(table.label)
     if not past:
         raise ValueError("past_batches is empty")
-    calibration.warn_of_odd_batches(profiles, labels)
-    volumes = tuple((each.size for each in profiles) if volumes is None else volumes)
+    volumes = tuple(rows if volumes is None else volumes)
+    faults = calibrating.calibrated(surveys, labels, volumes, rows)
     return state._replace(
-        past=tuple(past), profiles=tuple(profiles), released_rule=False, volumes=volumes
+        past=tuple(past), profiles=tuple(profiles), faults=faults, volumes=volumes, span=None
     )
 
 

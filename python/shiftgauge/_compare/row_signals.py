@@ -17,6 +17,8 @@ from shiftgauge._inference.family import Resamples
 from shiftgauge._tables.pairing import Pair
 
 _MIXER = np.uint64(0x9E3779B97F4A7C15)  # This odd number is 2^64 over the golden ratio.
+MOSTLY_REPEATS = 0.5
+"""Where more of the source's rows than this repeat, repeats say nothing."""
 _LEAST_RISE = 2  # The share of repeats must rise by this many standard errors.
 
 _MOST_TERMS = 128
@@ -30,10 +32,9 @@ _LEAST_VARIANCE = 0.25  # With less of the pool's variance, a term has itself ch
 def duplicates(pairs: Sequence[Pair], resamples: Resamples) -> list[Signal]:
     """Return the signal for target rows that repeat each other, unless the source's mostly do."""
     m, n = map(int, pairs[0].counts.sum(axis=1))
-    hashes = _hashes(pairs)
-    # Repeats grow with the rows, so the share to expect is that of as many rows of the source.
-    usual_share, target_share = _repeated_share(hashes[: min(m, n)]), _repeated_share(hashes[m:])
-    if usual_share > 0.5:
+    hashes = row_hashes(pairs)
+    usual_share, target_share = repeated_shares(hashes, m)
+    if usual_share > MOSTLY_REPEATS:
         return []
     n_repeats = _repeats(hashes, resamples)
     if not n_repeats.any():
@@ -73,7 +74,7 @@ def _repeats(hashes: Indices, resamples: Resamples) -> Doubles:
     return np.round(resamples.within_target(pairs), 6)  # Equal counts must tie.
 
 
-def _hashes(pairs: Sequence[Pair]) -> Indices:
+def row_hashes(pairs: Sequence[Pair]) -> Indices:
     """Return a 64-bit number for each row, which only equal rows are likely to share."""
     hashes = np.zeros(len(pairs[0].codes), np.uint64)
     for pair in pairs:
@@ -85,6 +86,14 @@ def _hashes(pairs: Sequence[Pair]) -> Indices:
             hashes *= _MIXER
             hashes ^= hashes >> np.uint64(32)
     return hashes.view(np.int64)
+
+
+def repeated_shares(hashes: Indices, m: int) -> tuple[float, float]:
+    """Return the share of rows that repeat another, among the source's m and among the rest.
+
+    Repeats grow with the rows, so no more of the source's are taken than the target has.
+    """
+    return _repeated_share(hashes[: min(m, len(hashes) - m)]), _repeated_share(hashes[m:])
 
 
 def _repeated_share(hashes: Indices) -> float:

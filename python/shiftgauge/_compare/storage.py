@@ -14,7 +14,11 @@ import numpy as np
 
 from shiftgauge import _kernels
 from shiftgauge._base import files
+from shiftgauge._compare import migration
 from shiftgauge._compare.calibration import Key, Profile
+from shiftgauge._compare.faults.calibrating import Calibrated
+from shiftgauge._compare.faults.record import Record
+from shiftgauge._compare.faults.survey import Mark
 from shiftgauge._compare.model import Model
 from shiftgauge._compare.sizes import OwnMeans
 from shiftgauge._kernels import Kernel
@@ -22,7 +26,7 @@ from shiftgauge._tables import stored
 from shiftgauge._tables.column import Column
 from shiftgauge._tables.selection import Options, Selection
 
-FORMAT = files.Format("reference", 2, zipfile.ZIP_DEFLATED)
+FORMAT = files.Format("reference", 3, zipfile.ZIP_DEFLATED)
 LABEL = "the reference"
 """What reports and messages call a reference's table."""
 
@@ -39,12 +43,22 @@ class State(NamedTuple):
     """The MMD^2 of each ordinary batch."""
     profiles: tuple[Profile, ...] = ()
     """How each ordinary batch departs. Format 1 has none."""
-    released_rule: bool = False
-    """Whether it came from format 1 and has not been calibrated since, so keeps that verdict."""
+    faults: Calibrated = Calibrated()
     model: Model | None = None
     """The logged predictions and labels, if the user named them."""
     volumes: tuple[int, ...] = ()
     """The rows of each ordinary period, also if it was empty. There are none if not recorded."""
+    span: str | None = None
+    """The length of the ordinary periods, such as "1 day", if they were cut from a log."""
+
+    def ordinary(self) -> State:
+        """Return the state without the sizes and profiles of the batches that are set aside."""
+        aside = self.faults.set_aside
+        return self._replace(
+            past=tuple(own for place, own in enumerate(self.past) if place not in aside),
+            profiles=tuple(own for place, own in enumerate(self.profiles) if place not in aside),
+            faults=self.faults._replace(set_aside=()),
+        )
 
 
 def save(path: files.Location, state: State) -> None:
@@ -90,8 +104,10 @@ def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
         "past": list(state.past),
         "volumes": list(state.volumes),
         "own_means": dict(state.own_means),
-        "released_rule": state.released_rule,
+        "span": state.span,
     }
+    header["faults"], of_faults = _packed_faults(state.faults, source.names)
+    arrays |= of_faults
     if state.model:
         header["model"], logged = state.model.packed(_plain)
         arrays |= logged
@@ -103,6 +119,40 @@ def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
             [[each.departures.get(key, 0.0) for key in keys] for each in state.profiles]
         )
     return header, arrays
+
+
+def _packed_faults(
+    faults: Calibrated, names: list[Hashable]
+) -> tuple[dict[str, Any], dict[str, Any]]:
+    """Return the record's part of the header, and its arrays. Columns are given by their places."""
+    record, place = faults.record, {name: i for i, name in enumerate(names)}
+    described = {
+        "set_aside": list(faults.set_aside),
+        "fault_rate": faults.fault_rate,
+        "knows_segments": record.knows_segments,
+        "rises": [
+            [measure, place.get(column), segment and [place[segment[0]], segment[1]]]
+            for measure, column, segment in record.rises
+        ],
+        "ranges": [place[name] for name in record.ranges],
+    }
+    arrays = {name: np.array(list(getattr(record, name).values())) for name in ("rises", "ranges")}
+    return described, arrays
+
+
+def _faults(described: dict[str, Any], arrays: dict[str, Any], names: list[Hashable]) -> Calibrated:
+    """Return what `_packed_faults` described."""
+    marks = [
+        Mark(measure, None if i is None else names[i], segment and (names[segment[0]], segment[1]))
+        for measure, i, segment in described["rises"]
+    ]
+    ends = zip(described["ranges"], arrays["ranges"].tolist(), strict=True)
+    record = Record(
+        rises=dict(zip(marks, arrays["rises"].tolist(), strict=True)),
+        ranges={names[i]: (low, high) for i, (low, high) in ends},
+        knows_segments=bool(described["knows_segments"]),
+    )
+    return Calibrated(record, tuple(described["set_aside"]), described["fault_rate"])
 
 
 def _places(key: Key, source: Selection) -> list[int]:
@@ -129,22 +179,32 @@ def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
     for i, described in enumerate(header["columns"]):
         name = _restored(described["name"])
         columns[name] = stored.unpacked(name, i, size, described, arrays)
-    options = Options(**{name: _restored(value) for name, value in header["options"].items()})
+    stored_options = {name: _restored(value) for name, value in header["options"].items()}
+    # Columns of format 1 are converted as they load, so means that were cached before are stale.
+    own_means = {} if stored_options.pop("format_1", False) else header.get("own_means", {})
+    options = Options(**stored_options)
     groups = None if options.group_by is None else arrays["groups"]
     kind, parameters = header["kernel"]
     kernel = _kernels.REGISTRY[kind](**parameters)
     numbered = header.get("numbered", False)
     source = Selection(LABEL, columns, header["named"], groups, np.arange(size), numbered)
-    is_format_1 = "released_rule" not in header  # A pickle's header has no version.
+    profiles = _profiles(header, arrays, source.names)
+    if "faults" in header:  # A pickle's header has no version, so its keys tell the format.
+        faults = _faults(header["faults"], arrays, source.names)
+    elif profiles:
+        faults = migration.of_profiles(source, profiles)
+    else:
+        faults = migration.of_sizes(source) if header["past"] else Calibrated()
     logged = {name: _restored(value) for name, value in header.get("model", {}).items()}
     return State(
         source=source,
-        options=options._replace(format_1=True) if is_format_1 else options,
+        options=options,
         kernel=kernel,
-        own_means={key: float(mean) for key, mean in header.get("own_means", {}).items()},
+        own_means={key: float(mean) for key, mean in own_means.items()},
         past=tuple(map(float, header["past"])),
-        profiles=_profiles(header, arrays, source.names),
-        released_rule=is_format_1 or bool(header["released_rule"]),
+        profiles=profiles,
+        faults=faults,
         model=Model.unpacked(logged, arrays, size) if logged else None,
         volumes=tuple(map(int, header.get("volumes", ()))),
+        span=header.get("span"),
     )

@@ -43,7 +43,7 @@ def listed(findings: Sequence[Finding], mmd2: float, limits: Thresholds) -> tupl
     too_small = limits.min_shift is not None and mmd2 < limits.min_shift
     results = []
     for finding in findings:
-        if finding.pvalue is not None and finding.pvalue > limits.alpha:
+        if finding.pvalue is not None and finding.pvalue > limits.alpha and not finding._is_fault:
             continue
         if finding._is_echo and finding.kind not in limits.fail_on:
             continue
@@ -89,9 +89,13 @@ def decide(
         grounds.append(f"With so few rows or groups, no p can be under {least:.3g}.")
     if significant and calibration:
         grounds.append(_against_ordinary(calibration, limits.alpha, level))
+    if calibration and any(
+        each._is_fault and each.kind not in ("absent", "type") for each in failing
+    ):
+        grounds.append(_against_record(calibration))
     if any(finding.pvalue is not None for finding in failing):
         headline = "Shift found"
-        if all(finding.kind in ("dependence", "shift") for finding in unusual):
+        if all(finding.kind in ("dependence", "shift") for finding in (*unusual, *failing)):
             grounds.append("No one column accounts for it: look at how they go together.")
     elif failing:
         headline = "Fault found"
@@ -131,19 +135,26 @@ def _against_chance(pvalue: float | None, mmd2: float, *, significant: bool) -> 
 
 
 def _against_ordinary(calibration: Calibration, alpha: float, level: float) -> str:
-    words = f"Of {calibration.n_batches} ordinary batches, "
     if calibration.score is None:
-        words += (
-            f"{calibration.n_as_large or 'none'} moved this far; their largest size was "
-            f"{calibration.largest:.3g}."
-        )
+        count, most = calibration.n_as_large, f"their largest size was {calibration.largest:.3g}"
     else:
         scores = calibration.ordinary_scores
-        words += (
-            f"{sum(score >= calibration.score for score in scores) or 'none'} stood out this far "
-            f"in any column: its score is {calibration.score:.1f}, and theirs reach "
-            f"{max(scores):.1f}."
-        )
+        count = sum(score >= calibration.score for score in scores)
+        most = f"its score is {calibration.score:.1f}, and theirs reach {max(scores):.1f}"
+    words = (
+        f"{count or 'None'} of the {calibration.n_batches} ordinary batches differed at least "
+        f"this much: {most}."
+    )
     if level > alpha:
         words += f" With so few, the level is {level:.3g} and not {alpha:g}."
     return words
+
+
+def _against_record(calibration: Calibration) -> str:
+    words = "A fault has no precedent in its own column, and fails whatever the other columns did."
+    if calibration.fault_rate is None:
+        return words
+    return (
+        f"{words} Judged against the others, {calibration.fault_rate:.0%} of the batches that "
+        "calibrated the reference had one."
+    )

@@ -13,7 +13,7 @@ import numpy as np
 from shiftgauge import _core
 from shiftgauge._base import files
 from shiftgauge._base.result import printable
-from shiftgauge._impact.performance.result import sentences
+from shiftgauge._impact.performance.result import WORSE, sentences
 from shiftgauge._report import performance
 from shiftgauge._report.records import Bar, Calibration, Feature, Finding, JointTest, Section
 from shiftgauge._report.text import shown_gap
@@ -69,7 +69,11 @@ def render(sections: Sequence[Section], *, whole: bool = True) -> str:
     Unless it is `whole`, it is one element for a notebook, whose styles reach nothing outside it.
     """
     return template("page.html").render(
-        sections=sections, whole=whole, version=_core.__version__, date=datetime.date.today()
+        sections=sections,
+        worse=WORSE,
+        whole=whole,
+        version=_core.__version__,
+        date=datetime.date.today(),
     )
 
 

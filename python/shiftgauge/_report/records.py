@@ -120,6 +120,12 @@ class Calibration(Result):
     """
     ordinary_scores: tuple[float, ...] = ()
     """The score of each ordinary batch, against all the others."""
+    fault_rate: float | None = None
+    """The share of the calibration's batches that had a fault, each judged against the others.
+
+    If none was really broken, it estimates the chance of a false fault. A reference of format 1 or
+    2 has none.
+    """
 
 
 class Thresholds(NamedTuple):

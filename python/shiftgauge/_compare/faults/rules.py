@@ -1,0 +1,142 @@
+"""What is gross enough to be a fault. docs/tables.md states these rules."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+from scipy.special import betaln, gammaln
+
+from shiftgauge._compare.context import Narrowed
+from shiftgauge._compare.faults import survey
+from shiftgauge._compare.faults.record import Record
+from shiftgauge._compare.faults.segments import Segments
+from shiftgauge._compare.faults.survey import Overflow, Share, Survey
+
+LEAST_RISE = 0.35
+"""A fault is at least this `angle` above the worst: from 0% to 3%, or from 10% to 23%."""
+_OF_WORST = 0.5  # It is also above the worst by this much of the worst's own rise.
+_PILE_FACTOR = 3  # One value is a fault if its share grew this many times,
+_STUCK_FACTOR = 10  # or if the share of all other values shrank this many times.
+
+_SEGMENT_RISE = 0.5  # Within a segment, a share must rise by so much, or else reach all the rows
+_SEGMENT_ROOM = 0.25  # from at least so far below.
+
+_MANY_OUTSIDE = 0.25
+_FURTHER = 0.5  # A column that has left its range before may go on, by this much of how far it did.
+_REMOTE, _ABSURD = 10, 1000  # So many ranges away, a few numbers are a fault, and a single one.
+
+_LEVEL = 1e-3  # This is the chance of any false fault, where rows are exchangeable.
+_RULES_OF_COLUMN, _RULES_OF_SEGMENT = 7, 3
+
+
+def surveyed(within: Narrowed) -> Survey:
+    """Measure a batch. No mix of strata leaves the source's range, so that takes all the rows."""
+    pairs, units = within.found.pairs, within.units
+    segments = Segments([*within.contexts, *pairs])
+    shares = list(survey.of_rows(pairs))
+    for pair in pairs:
+        shares += [*survey.of_column(pair), *segments.shares(pair)]
+    m, n = pairs[0].counts.sum(axis=1).tolist()
+    return Survey(
+        shares=[share for share in shares if share.rows > share.usual * share.size],
+        overflows=[found for pair in within.whole if (found := survey.overflow(pair))],
+        n_columns=len(pairs),
+        n_segments=len(segments),
+        units_per_row=(units.counts[0] / m, units.counts[1] / n),
+    )
+
+
+def faults_of(batch: Survey, record: Record) -> list[Share | Overflow]:
+    """Return what the batch has that is a fault against this record.
+
+    The segments come first, from the surest. Half the level is theirs.
+    """
+    of_column = _LEVEL / 2 / (_RULES_OF_COLUMN * batch.n_columns)
+    of_segment = _LEVEL / 2 / (_RULES_OF_SEGMENT * batch.n_columns * max(batch.n_segments, 1))
+    chances = {
+        share: _chance(share, max(share.usual, share.elsewhere), batch)
+        for share in batch.shares
+        if share.mark.segment and record.knows_segments and _is_gross_in_segment(share, record)
+    }
+    return [
+        *sorted(
+            (share for share in chances if chances[share] <= of_segment), key=chances.__getitem__
+        ),
+        *(own for own in batch.overflows if _is_far_out(own, record, batch, of_column)),
+        *(
+            share
+            for share in batch.shares
+            if not share.mark.segment
+            and _is_gross(share, record)
+            and _chance(share, _precedent(share, record), batch) <= of_column
+        ),
+    ]
+
+
+def is_far_above(rise: float, worst: float) -> bool:
+    """Return whether one rise in a share is gross beside the worst one on record."""
+    return rise >= worst + max(LEAST_RISE, _OF_WORST * worst)
+
+
+def _is_gross(share: Share, record: Record) -> bool:
+    now, measure = share.rows / share.size, share.mark.measure
+    if measure == "outside":  # `_is_far_out` judges that, by the numbers themselves.
+        return False
+    is_pile = now >= _PILE_FACTOR * share.usual or _STUCK_FACTOR * (1 - now) <= 1 - share.usual
+    if measure in ("mode", "pile") and not is_pile:  # It is a change of mix, and so drift.
+        return False
+    return is_far_above(survey.rise(share), record.worst(share.mark))
+
+
+def _is_gross_in_segment(share: Share, record: Record) -> bool:
+    precedent = max(_precedent(share, record), share.elsewhere)
+    needed = _SEGMENT_ROOM if share.rows == share.size else _SEGMENT_RISE
+    return share.rows / share.size >= precedent + needed
+
+
+def _precedent(share: Share, record: Record) -> float:
+    """Return the source's share, raised by the worst rise on record."""
+    half_angle = math.asin(math.sqrt(share.usual)) + record.worst(share.mark) / 2
+    return math.sin(min(half_angle, math.pi / 2)) ** 2
+
+
+def _is_far_out(own: Overflow, record: Record, batch: Survey, level: float) -> bool:
+    """Return whether many numbers lie outside all that was seen, or a few lie very far outside."""
+    low, high = record.ranges.get(own.column, (own.low, own.high))
+    low, high = min(low, own.low), max(high, own.high)
+    seen = [end for end in (low, own.low, own.high, high) if math.isfinite(end)]
+    span = seen[-1] - seen[0] or abs(own.high) or math.inf
+
+    def n_beyond(below: float, above: float) -> int:
+        return int(own.counts[(own.values < low - below) | (own.values > high + above)].sum())
+
+    def is_beyond_chance(count: int) -> bool:
+        # A new number is as likely to fall beyond either end as between any two neighbours.
+        return count > 0 and _tail(count, own.size, 0, own.source_size, batch, spare=2) <= level
+
+    n_outside = n_beyond(_FURTHER * (own.low - low), _FURTHER * (high - own.high))
+    # Even under a tail as heavy as Cauchy's, the chance of one such number is 1 in _ABSURD.
+    absurd = _ABSURD * max(1, own.variety) * span
+    return (
+        (n_outside >= _MANY_OUTSIDE * own.size and is_beyond_chance(n_outside))
+        or is_beyond_chance(n_beyond(_REMOTE * span, _REMOTE * span))
+        or n_beyond(absurd, absurd) > 0
+    )
+
+
+def _chance(share: Share, usual: float, batch: Survey) -> float:
+    """Return the chance of so many rows, if the source has shown this share of them."""
+    chance = _tail(share.rows, share.size, usual, share.source_size, batch, spare=1)
+    is_chosen = share.mark.measure in ("pile", "sentinel", "stuck")
+    return chance * (share.size / share.rows if is_chosen else 1)
+
+
+def _tail(rows: int, size: int, usual: float, source_size: int, batch: Survey, spare: int) -> float:
+    """Return the beta-binomial tail, in independent units. With one spare, it is Fisher's test."""
+    m = source_size * batch.units_per_row[0]
+    n = max(1, round(size * batch.units_per_row[1]))
+    a, b = usual * m + spare, max((1 - usual) * m + 1 - spare, 1e-9)
+    k = np.arange(rows * n // size, n + 1)
+    ways = gammaln(n + 1) - gammaln(k + 1) - gammaln(n - k + 1)
+    return float(np.exp(ways + betaln(a + k, b + n - k) - betaln(a, b)).sum())
