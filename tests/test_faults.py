@@ -122,7 +122,7 @@ def test_a_fault_inside_one_category_names_it(
 
 def test_a_category_that_is_often_empty_or_constant_has_a_precedent(rng):
     def table(n, is_closed):
-        rows = day(rng, n).assign(store=rng.integers(1, 4, n))
+        rows = day(rng, n).assign(store=rng.integers(1, 4, n), temp=50, wind=rng.random(n))
         rows = with_cells(rows, rows.carrier == "HA", "age", 1.0)
         return with_cells(rows, (rows.store == 2) & is_closed, "wind", np.nan)
 

@@ -163,7 +163,8 @@ def report(
     pvalues = signals.pvalues(watched)
     standing = baseline.standing(watched, target.size) if baseline else None
     judged = findings.judged(watched, pvalues, standing)
-    faults = faults_of(surveyed(within), baseline.record if baseline else Record())
+    survey = surveyed(within, calibrated=bool(baseline and baseline.past))
+    faults = faults_of(survey, baseline.record if baseline else Record())
     drift = findings.of_signals(judged, at_least)
     candidates = findings.merged(facts, wording.of_faults(faults, within), drift)
 

@@ -315,7 +315,7 @@ def calibrated(
             raise ValueError(f"{table.label} has too few rows that match the reference's strata")
         past.append(mmd2)
         profiles.append(_profile(within.found.pairs, mmd2))
-        surveys.append(surveyed(within))
+        surveys.append(surveyed(within, calibrated=True))
         rows.append(table.size)
         labels.append(table.label)
     if not past:

@@ -30,8 +30,11 @@ _LEVEL = 1e-3  # This is the chance of any false fault, where rows are exchangea
 _RULES_OF_COLUMN, _RULES_OF_SEGMENT = 7, 3
 
 
-def surveyed(within: Narrowed) -> Survey:
-    """Measure a batch. No mix of strata leaves the source's range, so that takes all the rows."""
+def surveyed(within: Narrowed, *, calibrated: bool) -> Survey:
+    """Measure a batch. No mix of strata leaves the source's range, so that takes all the rows.
+
+    A `calibrated` record already allows for dependent rows, so chance then counts rows, not units.
+    """
     pairs, units = within.found.pairs, within.units
     segments = Segments([*within.contexts, *pairs])
     shares = list(survey.of_rows(pairs))
@@ -43,7 +46,7 @@ def surveyed(within: Narrowed) -> Survey:
         overflows=[found for pair in within.whole if (found := survey.overflow(pair))],
         n_columns=len(pairs),
         n_segments=len(segments),
-        units_per_row=(units.counts[0] / m, units.counts[1] / n),
+        units_per_row=(1, 1) if calibrated else (units.counts[0] / m, units.counts[1] / n),
     )
 
 
