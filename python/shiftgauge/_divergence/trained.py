@@ -107,10 +107,14 @@ class Trial:
             except (TypeError, ValueError):
                 raise refusal from None
 
+    def _split(self, rows: Data, m: int, n: int) -> folds.Halves:
+        """Return the half of the pooled rows to hold out."""
+        return folds.halves(m, n, *self._groups, self._rng)
+
     def _train(self, rows: Data, m: int, n: int) -> None:
         """Train on half of the rows, of which the first m are the source's."""
         classifier, rng = self._classifier, self._rng
-        self.halves = folds.halves(m, n, *self._groups, rng)
+        self.halves = self._split(rows, m, n)
         held_out, in_source = self.halves.held_out, self.halves.in_source
 
         # It trains on equally many rows of each domain, since not every classifier takes weights.
