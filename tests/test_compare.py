@@ -351,3 +351,13 @@ def test_an_embedding_weighs_the_same_in_a_pool_that_is_cut(rng, monkeypatch):
     monkeypatch.setattr(plan, "FEWEST_ROWS", 1000)
     monkeypatch.setattr(plan, "BUDGET", 5e7)  # The size is then that of the rows that are left.
     assert_allclose(sg.compare(x, y).mmd2, whole.mmd2, 0.15)
+
+
+def test_the_sketched_size_of_wide_embeddings_is_near_the_exact_one(rng, monkeypatch):
+    x, y = rng.normal(size=(2, 3000, 384)).astype(np.float32)
+    tables = {"vector": list(x)}, {"vector": list(y + 0.02)}
+    exact = sg.mmd2(x, y + 0.02)
+    monkeypatch.setattr(plan, "BUDGET", 1e9)
+    for report in (sg.compare(*tables), sg.Reference(tables[0]).compare(tables[1])):
+        assert (report.method, report.shifted()) == ("sketch", True)
+        assert report.mmd2 == pytest.approx(exact, rel=0.05)

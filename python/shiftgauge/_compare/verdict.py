@@ -130,7 +130,9 @@ def _against_chance(pvalue: float | None, mmd2: float, *, significant: bool) -> 
         opening = "The tables differ by more than chance"
     else:
         opening = "Chance alone could explain the differences; a small shift is not ruled out"
-    sign = " A size below zero is noise around zero, and means none." if mmd2 < 0 else ""
+    if significant and mmd2 <= 0:  # A few cells can be sure, and hardly move the whole.
+        return f"{opening}: p = {pvalue:.3g}, though too little to show in the size (MMD^2)."
+    sign = " A size below zero is noise around zero." if mmd2 < 0 else ""
     return f"{opening}: p = {pvalue:.3g}, size (MMD^2) = {mmd2:.3g}.{sign}"
 
 

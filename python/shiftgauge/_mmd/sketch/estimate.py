@@ -15,7 +15,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftgauge import _engine
+from shiftgauge import _data, _engine
 from shiftgauge._base import progress
 from shiftgauge._base.types import Doubles
 from shiftgauge._data import Sample
@@ -45,10 +45,11 @@ class _Side(NamedTuple):
         return values[0 : 2 * self.blocks : 2], values[1 : 2 * self.blocks : 2]
 
 
-def pairs_for(size: int, work: Work) -> int:
+def pairs_for(size: int, work: Work, width: int = 1) -> int:
     """Return roughly how many kernel values the estimate takes for a pool of this size."""
     block = min(4 * work.segment_size, size)
-    return size * work.estimate_landmarks + min(size, _MOST_BLOCKS * block) * block // 2
+    n_landmarks = work.estimate_landmarks + landmarks.n_on_axes(width)
+    return size * n_landmarks + min(size, _MOST_BLOCKS * block) * block // 2
 
 
 def mmd2(
@@ -68,12 +69,19 @@ def mmd2(
         np.concatenate([x_labels, y_labels + x_count]), x_count + int(y_labels.max()) + 1
     )
     in_blocks = np.concatenate([_in_blocks(x_labels, 0, blocks), _in_blocks(y_labels, 1, blocks)])
-    with progress.passes(pairs_for(pool.size, work)):
+    with progress.passes(pairs_for(pool.size, work, samples[0].width)):
         drawn = pool.draw(work.estimate_landmarks, rng)
-        (features,) = landmarks.feature_sums([formula], samples, segments, drawn)
+        (against,) = _engine.sums_against([formula], samples, segments, drawn)
         sums, _ = _engine.segment_sums(
             [Factor(formula, samples)], Segments(in_blocks, 4 * blocks, block=4)
         )
+        if n_more := landmarks.n_on_axes(drawn.width):
+            more = landmarks.on_axes(drawn)
+            against = np.hstack(
+                [against, *_engine.sums_against([formula], samples, segments, more)]
+            )
+            drawn = _data.gather([drawn, more], np.arange(drawn.size + n_more))
+        features = landmarks.whitened(formula, against, drawn)
     sizes, exact = segments.sizes().astype(np.float64), sums.reshape(blocks, 4, 4).sum(axis=0)
     x = _Side(sizes[:x_count], features[:x_count], blocks)
     y = _Side(sizes[x_count:], features[x_count:], blocks)
