@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import argparse
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable
 from contextlib import AbstractContextManager, nullcontext
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -18,18 +18,9 @@ from shiftgauge._kernels import Gaussian
 from shiftgauge._mmd import estimators
 from shiftgauge._mmd.sketch import scope
 from shiftgauge._read.arrays import is_array_file, read_array
-from shiftgauge._report import json_lines
+from shiftgauge._report import json_lines, text
 
 _CONNECTING = 10  # seconds
-
-
-class _Matrix(NamedTuple):
-    """Holds the numbers in one file."""
-
-    path: str
-    values: Any
-    names: Sequence[Hashable] | None
-    """The columns' names, if they have any."""
 
 
 def run(given: argparse.Namespace) -> int:
@@ -58,9 +49,7 @@ def _connected(address: str | None) -> AbstractContextManager[Any]:
 
 def _report(given: argparse.Namespace) -> int:
     paths = given.a, given.b
-    source = _read_matrix(given.a, given, first=True)
-    target = _read_matrix(given.b, given, first=False)
-    x, y = source.values, _in_order_of(source, target)
+    (x, y), left_out = _matrices(given)
     samples = [_data.as_sample(path, data) for path, data in zip(paths, (x, y), strict=True)]
     samples = reconciled([x, y], samples)
     estimators.require_rows(samples, "unbiased")
@@ -80,6 +69,7 @@ def _report(given: argparse.Namespace) -> int:
         )
         facts = {"mmd2": mmd2, "sigma": kernel.sigma}
     if given.json:
+        facts["left_out"] = {str(name): reason for name, reason in left_out.items()}
         print(json_lines.line(facts | {"n_source": samples[0].size, "n_target": samples[1].size}))
     else:
         pvalue = f", p = {facts['pvalue']:.3g}" if given.pvalue else ""
@@ -88,39 +78,31 @@ def _report(given: argparse.Namespace) -> int:
             f"MMD^2 = {facts['mmd2']:.6g}{pvalue} ({estimator}; Gaussian, sigma = "
             f"{facts['sigma']:.6g}; {samples[0].size:,} and {samples[1].size:,} rows)"
         )
+        if left_out:
+            print(text.left_out(left_out))
     return 0
 
 
-def _read_matrix(path: str, given: argparse.Namespace, *, first: bool) -> _Matrix:
-    """Return a stored array as it is, or the columns of a table that holds only numbers."""
-    if is_array_file(path):
-        stored = read_array(path)
-        if not isinstance(stored, dict):
-            return _Matrix(path, stored, None)
+def _matrices(given: argparse.Namespace) -> tuple[list[Any], dict[Hashable, str]]:
+    """Return the numbers in the two files, and the reason for each column that was left out.
+
+    A stored array is returned as it is, so that a large one stays on disk.
+    """
+    paths = given.a, given.b
+    values = [read_array(path) if is_array_file(path) else None for path in paths]
+    places = [place for place, own in enumerate(values) if not isinstance(own, np.ndarray)]
+    if not places:
+        if given.columns or given.ignore:
+            raise ValueError("--columns and --ignore need a table, and both files are arrays")
+        return values, {}
     # These import Arrow, which is slow to load and which an array does not need.
-    from shiftgauge._read.files import read_table
-    from shiftgauge._tables.interpreter import Interpreter
+    from shiftgauge._cli.tables import column_names
+    from shiftgauge._read import files, matrices
+    from shiftgauge._tables import selection
 
-    table = read_table(path, arguments.dialect(given, first=first))
-    interpreter, columns = Interpreter(table), []
-    for position, name in enumerate(table.names):
-        column = interpreter.column(position)
-        has_missing = column.present() < table.size
-        if has_missing or column.kind != "numeric":
-            what = "missing cells" if has_missing else "text"
-            raise ValueError(
-                f"{path}: column {name!r} has {what}; mmd takes only numbers, and compare any table"
-            )
-        columns.append(column.values())
-    return _Matrix(path, np.column_stack(columns), table.names if table.named else None)
-
-
-def _in_order_of(source: _Matrix, target: _Matrix) -> Any:
-    """Return the target's values, with their columns in the source's order if both have names."""
-    if not source.names or not target.names:
-        return target.values
-    from shiftgauge._tables.names import matches
-
-    in_source = matches(target.names, source.names)
-    renamed = [in_source.get(name, name) for name in target.names]
-    return target.values[:, _data.column_order(target.path, renamed, source.path, source.names)]
+    tables = [files.read_table(paths[n], arguments.dialect(given, first=n == 0)) for n in places]
+    columns, ignore = (column_names(words, tables) for words in (given.columns, given.ignore))
+    found = matrices.of_tables(tables, selection.options(columns, ignore, None, None, None))
+    for place, matrix in zip(places, found.values, strict=True):
+        values[place] = matrix
+    return values, found.left_out
