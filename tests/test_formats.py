@@ -206,6 +206,29 @@ def test_json_that_is_no_table(text, message, tmp_path):
         sg.read_table(tmp_path / "t.json")
 
 
+def test_nested_objects_are_columns(tmp_path):
+    records = [{"inputs": {"age": 31, "home": {"town": "Oslo"}}}, {"inputs": None}]
+    (tmp_path / "t.jsonl").write_text("\n".join(map(json.dumps, records)))
+    pl.DataFrame(records).write_ipc(tmp_path / "t.feather")
+    expected = {"inputs.age": [31, None], "inputs.home.town": ["Oslo", None]}
+    for name in ("t.jsonl", "t.feather"):
+        assert sg.read_table(tmp_path / name).to_pydict() == expected
+
+
+def test_json_lines_with_a_new_key_each_are_refused(tmp_path):
+    (tmp_path / "t.jsonl").write_text("".join(f'{{"k{n}": 1}}\n' for n in range(100_000)))
+    with pytest.raises(ValueError, match="100,000 different keys"):
+        sg.read_table(tmp_path / "t.jsonl")
+
+
+@pytest.mark.parametrize("cell", ['{"k%d": 1}', '[{"k%d": 1}]'])
+def test_a_column_with_a_new_key_in_each_cell_is_left_out(cell, tmp_path):
+    lines = (f'{{"a": 1.5, "counts": {cell % n}}}\n' for n in range(5_000))
+    (tmp_path / "t.jsonl").write_text("".join(lines))
+    with pytest.warns(UserWarning, match="'counts' is left out, since it holds records"):
+        assert sg.read_table(tmp_path / "t.jsonl").column_names == ["a"]
+
+
 def workbook(path, cell, value, number_format="General"):
     """Write a table on the sheet "clean", and on the sheet "odd" with one further cell."""
     with xlsxwriter.Workbook(path, {"constant_memory": True}) as book:

@@ -32,10 +32,10 @@ def read_table(
 ) -> pa.Table:
     """Read a file as the command does, and return it as an Arrow table.
 
-    It reads CSV, TSV, JSON Lines, Parquet files and directories, Feather, spreadsheets, ``.npy``
-    and ``.npz``. Numbers in text are parsed, and missing values become nulls. Dates, and codes such
-    as "007", stay text. A function that takes a table takes a path too, so the options are needed
-    only where a message asks for one.
+    It reads CSV, TSV, JSON, JSON Lines, Parquet files and directories, Feather, Arrow streams,
+    spreadsheets, ``.npy`` and ``.npz``. Numbers in text are parsed, and missing values become
+    nulls. Dates, and codes such as "007", stay text. A function that takes a table takes a path
+    too, so the options are needed only where a message asks for one.
 
     Parameters
     ----------
@@ -67,9 +67,13 @@ def read_table(
 
 def _as_arrow(table: Table) -> pa.Table:
     """Return the table, with what later reading needs to know of its file in the metadata."""
-    interpreter, arrays, units = Interpreter(table), [], {}
-    for place, given in enumerate(table.arrays):
-        array = given if isinstance(given, pa.ChunkedArray) else arrow.as_arrow(given)
+    interpreter, arrays, units = Interpreter(table), {}, {}
+    for place, (name, given) in enumerate(zip(table.names, table.arrays, strict=True)):
+        try:
+            array = given if isinstance(given, pa.ChunkedArray) else arrow.as_arrow(given)
+        except arrow.UnreadableError as error:  # A comparison would leave it out too.
+            checks.warn(f"{table.label}: column {name!r} is left out, since it holds {error}")
+            continue
         if table.from_text:
             column = _numbers(interpreter, place)
             if column is None:
@@ -79,11 +83,11 @@ def _as_arrow(table: Table) -> pa.Table:
             else:
                 array = pa.array(column.values(), mask=column.codes == MISSING_CODE)
                 units[str(column.name)] = column.unit
-        arrays.append(array)
+        arrays[str(name)] = array
     noted: dict[str, Any] = {"units": units}
     for name in ("named", "decimal", "european", "missing"):
         noted[name] = getattr(table, name)
-    return pa.table(arrays, list(map(str, table.names)), metadata={ORIGIN: json.dumps(noted)})
+    return pa.table(arrays, metadata={ORIGIN: json.dumps(noted)})
 
 
 def _numbers(interpreter: Interpreter, place: int) -> Column | None:

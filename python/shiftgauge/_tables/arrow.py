@@ -10,9 +10,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from shiftgauge._tables import records
 from shiftgauge._tables.column import MISSING_CODE
 
 _ARROW_TIMES = [("s", 1), ("ms", 1), ("us", 1), ("ns", 1)]
+_PROBED_CELLS = 100
 _SECONDS_IN_DAY = 86_400
 _SECONDS_IN_MONTH = 2_629_746  # This is the Gregorian average, which NumPy takes too.
 _MONTHS = ("JAN", "FEB", "MAR", "APR", "MAY", "JUN", "JUL", "AUG", "SEP", "OCT", "NOV", "DEC")
@@ -120,6 +122,8 @@ def _of_numpy(column: Any) -> Any:
 
 
 def _of_cells(column: Any) -> Any:
+    if isinstance(column, list) and _has_keys_for_data(column):
+        raise UnreadableError("records")
     try:
         return pa.array(column, from_pandas=True)
     except (pa.ArrowException, OverflowError, TypeError, ValueError):
@@ -130,6 +134,15 @@ def _of_cells(column: Any) -> Any:
     if all(isinstance(cell, dict) for cell in present):
         raise UnreadableError("records")
     return as_text(column)  # The cells are of mixed types, so they are read as a file's are.
+
+
+def _has_keys_for_data(cells: list[Any]) -> bool:
+    """Return whether the cells are lists of records with so many keys that no struct would fit."""
+    head = (cell for cell in cells[:_PROBED_CELLS] if type(cell) is list)
+    if not any(cell and isinstance(cell[0], dict) for cell in head):
+        return False
+    items = [own for cell in cells if type(cell) is list for own in cell if isinstance(own, dict)]
+    return records.is_too_sparse(items, len(records.keys_of(items)))
 
 
 def as_text(column: Any) -> Any:
