@@ -26,8 +26,11 @@ class Record(NamedTuple):
     """Whether the batches were seen by segment. Those of a released reference were not."""
 
     def worst(self, mark: Mark) -> float:
-        """Return the largest rise. What a whole column has done, any of its segments may do."""
-        of_whole = ("mode", "pile") if mark.measure == "stuck" else (mark.measure,)
+        """Return the largest rise. What a whole column has done, any of its segments may do.
+
+        What any value has done, the mode may do. A mode that swells excuses no other value.
+        """
+        of_whole = ("mode", "pile") if mark.measure in ("stuck", "mode") else (mark.measure,)
         marks = [mark, *(Mark(measure, mark.column) for measure in of_whole)]
         return max(self.rises.get(each, 0.0) for each in marks)
 
