@@ -16,7 +16,7 @@ from shiftgauge._tables import encoding
 from shiftgauge._tables.pairing import Pair
 
 _NUMBER_CELLS = 64  # The largest gap is sought at this many quantiles of the pool.
-_CATEGORY_CELLS = 256
+_CATEGORY_CELLS = 4096  # Further categories share cells, where opposite moves cancel.
 _MOST_NEW_VALUES = 512
 _MOST_PILES = 16
 _FEWEST_IN_PILE = 4
