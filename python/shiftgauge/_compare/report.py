@@ -78,14 +78,14 @@ class Report(Result):
         alpha : float
             The chance of a false alarm from all the statistical kinds together, from 0.001 up.
             With a calibration, a finding must also rank in the top `alpha` of the ordinary
-            batches, or above them all.
+            batches, or above them all. A gross fault fails at any `alpha`.
         min_shift : float, optional
-            No kind but ``"absent"`` and ``"type"`` fails unless `mmd2` is at least this.
+            No kind but ``"volume"``, ``"absent"`` and ``"type"`` fails unless `mmd2` is this large.
         fail_on : list of str, optional
             The kinds that fail. By default these are ``"shift"``, ``"column"``, ``"dependence"``,
             ``"missing"``, ``"new-value"``, ``"range"``, ``"constant"``, ``"duplicates"``,
-            ``"type"`` and, against a `Reference`, ``"absent"``. The others are ``"added"``,
-            ``"respelled"`` and ``"unchecked"``.
+            ``"type"``, ``"absent"`` and ``"volume"``. The others are ``"added"``, ``"respelled"``
+            and ``"unchecked"``.
         """
         return self._section(verdict.thresholds(alpha, min_shift, fail_on)).verdict.shifted
 
