@@ -18,7 +18,7 @@ from shiftgauge._kernels import Gaussian
 from shiftgauge._mmd import estimators
 from shiftgauge._mmd.sketch import scope
 from shiftgauge._read.arrays import is_array_file, read_array
-from shiftgauge._report import json_lines, text
+from shiftgauge._report import json_lines
 
 _CONNECTING = 10  # seconds
 
@@ -79,6 +79,8 @@ def _report(given: argparse.Namespace) -> int:
             f"{facts['sigma']:.6g}; {samples[0].size:,} and {samples[1].size:,} rows)"
         )
         if left_out:
+            from shiftgauge._report import text  # It loads SciPy, which an array does not need.
+
             print(text.left_out(left_out))
     return 0
 

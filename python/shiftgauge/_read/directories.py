@@ -67,10 +67,10 @@ def _require_no_log(path: str, root: Path, files: Iterable[Path]) -> None:
 
 def _partition_values(root: Path, files: list[Path]) -> dict[str, Any]:
     """Return, for each key of folders such as `year=2024`, an Arrow array of each file's value."""
-    keyed = [
-        dict(map(unquote, folder.split("=", 1)) for folder in folders if "=" in folder)
-        for folders in (file.parent.relative_to(root).parts for file in files)
-    ]
+    keyed = []
+    for file in files:
+        folders = (name.partition("=") for name in file.parent.relative_to(root).parts)
+        keyed.append({unquote(key): unquote(value) for key, sign, value in folders if sign})
     values = {}
     for name in dict.fromkeys(name for own in keyed for name in own):
         texts = [None if own.get(name) == _NULL_PARTITION else own.get(name) for own in keyed]

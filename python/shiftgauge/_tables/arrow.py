@@ -223,7 +223,7 @@ def _period_starts(ordinals: Any, frequency: str) -> Any:
         days_after_sunday = (_WEEKDAYS.index(end) + 1) % 7
         return np.datetime64("1969-12-22") + 7 * ordinals + days_after_sunday
     if unit == "B":
-        return np.busday_offset("1970-01-01", ordinals)
+        return np.busday_offset(np.datetime64("1970-01-01"), ordinals)
     return ordinals.astype(f"M8[{_PERIOD_UNITS.get(unit, unit)}]")
 
 
