@@ -19,8 +19,6 @@ from shiftgauge._tables.remarks import Remark
 from shiftgauge._tables.selection import GROUPS, IGNORED, NOT_READ, Options, Selection, counterparts
 
 MOST_CATEGORIES = 100_000
-_MANY_MORE_EMPTY = 0.2  # A smaller rise in the share of empty rows is left to each column's test.
-_BEYOND_CHANCE = 0.001
 
 Kind = Literal["numeric", "categorical", "embedding"]
 
@@ -104,8 +102,6 @@ def pair_up(x: Selection, y: Selection, *, may_find_none: bool = False) -> Paire
     for name in sorted(others, key=lambda name: (loosely(name), str(name))):
         pairer.add(x.columns[name], y.columns[others[name]])
     found = pairer.found
-    if remark := _of_empty_rows(found.pairs):
-        found.remarks.append(remark)
     for name in sorted(set(x.names) - set(others), key=str):
         found.left_out[name] = "only in the source"
         if x.columns[name].unfit not in (IGNORED, GROUPS):
@@ -125,27 +121,6 @@ def pair_up(x: Selection, y: Selection, *, may_find_none: bool = False) -> Paire
         shown = reasons if len(reasons) <= 6 else [*reasons[:3], "...", *reasons[-3:]]
         raise ValueError(f"{x.label} and {y.label} have no column to compare: {', '.join(shown)}")
     return found
-
-
-def _of_empty_rows(pairs: list[Pair]) -> Remark | None:
-    """Return a remark if far more of the target's rows than the source's have no value at all."""
-    if len(pairs) < 2:
-        return None
-    m, n = map(int, pairs[0].counts.sum(axis=1))
-    if not n or min(pair.counts[1, 0] for pair in pairs) < _MANY_MORE_EMPTY * n:
-        return None
-    is_empty = np.ones(m + n, bool)
-    for pair in pairs:
-        is_empty &= pair.codes == 0
-    ours, theirs = int(is_empty[:m].sum()), int(is_empty[m:].sum())
-    if theirs / n - ours / m < _MANY_MORE_EMPTY:
-        return None
-    from scipy.stats import hypergeom  # It is slow to import.
-
-    if hypergeom.sf(theirs - 1, m + n, ours + theirs, n) > _BEYOND_CHANCE:
-        return None
-    text = f"{theirs:,} of the target's {n:,} rows are empty in every compared column"
-    return Remark("missing", None, f"{text}, against {ours:,} of the source's {m:,}")
 
 
 def _of_lone(column: Column) -> Remark:

@@ -9,12 +9,11 @@ from typing import Literal, NamedTuple
 class Remark(NamedTuple):
     """Holds one thing that was merged, reinterpreted or left out. A report makes it a finding."""
 
-    kind: Literal["type", "missing", "respelled", "unchecked", "absent", "added"]
+    kind: Literal["type", "respelled", "unchecked", "absent", "added"]
     """What happened to the column.
 
     - "type": the target has cells that are not of the source's type. They count as missing, or the
       column is left out, and the rest is compared. This must fail a verdict.
-    - "missing": many more of the target's rows are empty throughout. It has no column, and fails.
     - "respelled": the tables spell some label or missing value differently, and it counts as one.
     - "unchecked": a guess left the column out, or would have if the target had it.
     - "absent": only the source has the column, which would have been compared. This must fail too.
@@ -22,4 +21,4 @@ class Remark(NamedTuple):
     """
     column: Hashable
     text: str
-    """A clause that begins with the name of the column, if there is one, and has no full stop."""
+    """A clause that begins with the column's name, and has no full stop."""
