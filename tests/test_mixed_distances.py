@@ -91,3 +91,14 @@ def test_the_users_hypotheses_get_a_file_as_a_frame(tmp_path):
     Y[["c"]].to_csv(tmp_path / "y.csv", index=False)
     hypotheses = [lambda rows: rows["c"] == "red"]
     assert sg.h_divergence(X[["c"]], tmp_path / "y.csv", hypotheses=hypotheses).value == 2
+
+
+@pytest.mark.parametrize("hold", [list, lambda rows: np.array(rows, object)])
+def test_mixed_rows_are_a_table(hold, rng):
+    x, y = tables(rng, age=9, missing=0.3)
+    rows = [hold(own.astype(object).where(own.notna(), None).to_numpy().tolist()) for own in (x, y)]
+    found = sg.h_divergence(*rows)
+    assert found.value == sg.h_divergence(x, y).value
+    gap = found.hypothesis(rows[0]).mean() - found.hypothesis(rows[1]).mean()
+    assert 2 * abs(gap) == pytest.approx(found.value)
+    assert sg.classifier_test(*rows, rng=0).pvalue == 0.001

@@ -24,11 +24,13 @@ _KEY_WORDS = {"id", "uuid", "guid"}
 _NUMBERING_WORDS = {
     *("row", "line", "index", "idx", "no", "nr", "num", "number", "seq", "sequence", "serial"),
     *("code", "ref", "pk", "order", "invoice", "ticket", "record", "case", "transaction"),
-    *("account", "client", "customer", "patient", "user"),
+    *("account", "client", "customer", "employee", "member", "patient", "student", "user"),
+    *("event", "item", "obs", "observation", "request", "sample", "session", "subject"),
 }
 _QUANTITY_WORDS = {
     *("cent", "pence", "dollar", "euro", "usd", "eur", "gbp", "amount", "price", "cost", "fee"),
     *("balance", "income", "salary", "revenue", "sale", "spend", "total", "value", "score"),
+    *("paid", "bid", "point", "unit", "mile", "metre", "meter", "second"),
     *("count", "quantity", "qty", "size", "byte", "weight", "gram", "height", "distance", "age"),
 }
 _IN_ORDER = 0.9  # A counter moves one way in this share of its steps, and a measurement in half.
@@ -121,8 +123,9 @@ def _of_numbers(name: Hashable, column: Column) -> str | None:
 
 
 def _named_as_numbering(name: Hashable) -> bool:
-    """Return whether the name suits a number that is handed out, as "invoice_no" does."""
-    return not _NUMBERING_WORDS.isdisjoint(_words(name)[-1:])
+    """Return whether the name suits a number that is handed out, as "invoice_no" and "rowid" do."""
+    last = "".join(_words(name)[-1:])
+    return last in _NUMBERING_WORDS or last.endswith(("id", "num"))
 
 
 def _follows_the_rows(column: Column) -> bool:

@@ -38,8 +38,6 @@ class Options(NamedTuple):
     """Whether labels are the same only if they are written the same."""
     given: tuple[Hashable, ...] = ()
     """The columns within whose values the tables are compared."""
-    format_1: bool = False
-    """It has no effect. A file of format 2 has this field."""
 
 
 def options(
