@@ -151,6 +151,11 @@ def test_embeddings_stay_whole(scales, rng):
     assert [own.kind for own in sg.compare({"f": x}, {"f": y}).features] == ["embedding"]
 
 
+def test_units_that_seldom_fire_leave_an_embedding_whole(rng):
+    x, y = np.maximum(rng.normal(np.linspace(-3, 1, 128), size=(2, 200, 128)), 0)
+    assert [own.kind for own in sg.compare({"f": x}, {"f": y}).features] == ["embedding"]
+
+
 def test_options_name_a_list_or_its_items(rng):
     x, y = ({"f": people(rng, 50)} for _ in range(2))
 

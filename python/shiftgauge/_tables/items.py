@@ -24,7 +24,7 @@ _ITEM = re.compile(r"(.+)\[\d+\]", re.DOTALL)
 _PROBED_CELLS = 20
 _JUDGED_ROWS = 1000
 _FEWEST_ROWS = 10  # Fewer lists do not show their items' scales.
-_NARROW = 8
+_NARROW, _WIDE = 8, 64
 _ITEMS_FOR_IDLE_ONE = 50  # A learned embedding may have a few items that hardly move.
 
 
@@ -41,7 +41,7 @@ def split(table: Table, kept_whole: Collection[Hashable]) -> Table:
         if name in kept_whole or not _may_hold_lists(column):
             continue
         some = _Lists.read(_spread_over(column), table)
-        if some and _are_unlike(vectors.of_width(some.lists, some.width).rows):
+        if some and are_unlike(vectors.of_width(some.lists, some.width).rows):
             lists = _Lists.read(column, table)
             if lists and not lists.are_odd().any():
                 found[name] = lists
@@ -95,21 +95,25 @@ def _may_hold_lists(column: Any) -> bool:
     return vectors.is_list(head.type) or pa.types.is_null(head.type)
 
 
-def _are_unlike(rows: Floats) -> bool:
+def are_unlike(rows: Floats) -> bool:
     """Return whether the columns of this matrix are different quantities, and no embedding."""
     size, width = rows.shape
     if size < _FEWEST_ROWS or width < 2:
         return False
     rows = rows.astype(np.float64)
-    spreads = np.ptp(np.quantile(rows, [0.01, 0.99], axis=0), axis=0)
+    lowest, low, high, highest = np.quantile(rows, [0.01, 0.1, 0.9, 0.99], axis=0)
+    spreads = highest - lowest
     varies = spreads > 0
     if not varies.any() or np.allclose(np.linalg.norm(rows, axis=1), 1, atol=0.01):
         return False
     if width <= _NARROW and (varies & (rows == np.rint(rows)).all(axis=0)).any():
         return True  # Nothing that is learned is both so short and whole.
+    if width >= _WIDE and (high > low).any():
+        varies = high > low  # A pixel at the edge, or a unit that seldom fires, shows no scale.
     rising = np.sort(spreads[varies])
+    least = rising[len(rising) // _ITEMS_FOR_IDLE_ONE]
     # At this ratio, one item has four times the variance that all would have at the small scale.
-    return bool(rising[-1] > 2 * max(2, width**0.5) * rising[len(rising) // _ITEMS_FOR_IDLE_ONE])
+    return bool(spreads.max() > 2 * max(2, width**0.5) * least)
 
 
 @dataclasses.dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import itertools
 import json
 import numbers
 import os
@@ -123,6 +124,8 @@ def is_table(data: Data) -> bool:
         return data.dtype.kind not in "biufc" or bool(np.ma.is_masked(data))
     if isinstance(data, (list, tuple)):
         kinds = set(map(type, data))
+        if kinds and kinds <= {list, tuple}:
+            return is_table(list(itertools.chain.from_iterable(data)))
         return not all(issubclass(kind, _NUMBERS) for kind in kinds) and any(map(_is_mixed, data))
     if isinstance(data, (str, bytes, os.PathLike, Mapping)) or hasattr(type(data), "collect"):
         return True
