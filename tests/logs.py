@@ -17,4 +17,10 @@ def day(number, size=60, **shifts):
     return pd.DataFrame({"ts": times.floor("s"), **columns})
 
 
+def with_emails(table):
+    """Return the table with addresses that repeat, which a reference leaves out."""
+    users = table["b"].to_numpy()[np.arange(len(table)) * 3 // 4]
+    return table.assign(email=[f"user{user * 1e9:.0f}@example.com" for user in users])
+
+
 TRAINING = day(-9, 150)

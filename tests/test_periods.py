@@ -1,6 +1,6 @@
 """A log is cut into the periods that a calendar shows, however its times are written."""
 
-from datetime import date, datetime, timedelta, timezone
+from datetime import date, datetime, time, timedelta, timezone, tzinfo
 from zoneinfo import ZoneInfo
 
 import numpy as np
@@ -12,10 +12,10 @@ import pytest
 from shiftgauge._monitor.timeline import periods
 
 
-def cut(data, every="1d", time_zone=None, date_order=None, time="ts"):
-    how = periods.cutting(time, every, time_zone, date_order)
-    batches, notes, _ = periods.cut(periods.sources("log", data, time), how)
-    return list(batches), notes
+def cut(data, every="1d", time_zone=None, date_order=None, time="ts", time_format=None):
+    how = periods.cutting(time, every, time_zone, date_order, time_format)
+    found = periods.cut(periods.sources("log", data, time), how)
+    return list(found.batches), found.notes
 
 
 def counts(times, every="1d", **options):
@@ -89,11 +89,13 @@ def test_a_log_that_starts_in_a_repeated_hour_loses_no_row():
         "%d/%b/%Y:%H:%M:%S -0700",
         "%a %b %d %H:%M:%S %Y",
         " %Y-%m-%d %H:%M CET ",
+        "%Y-%m-%d %H:%M IST",
+        "%Y-%m-%d %H:%M America/Denver",
     ],
 )
 def test_times_as_people_write_them(pattern):
     times = [datetime(2024, 3, 11) + timedelta(hours=5 * step) for step in range(15)]
-    batches, _ = cut({"ts": [time.strftime(pattern) for time in times]}, "1h")
+    batches, _ = cut({"ts": [each.strftime(pattern) for each in times]}, "1h")
     starts = [each.period.start.replace(tzinfo=None) for each in batches if each.table]
     assert starts == times
 
@@ -104,6 +106,9 @@ def test_times_as_people_write_them(pattern):
         [date(2024, 3, 4), date(2024, 3, 11)],
         [20240304, 20240311],
         ["2024-W10", "2024-W11"],
+        [45355, 45362],
+        ["45355.25", "45368.99"],
+        pd.PeriodIndex(["2024-03-04", "2024-03-11"], freq="D"),
         ["4 Mar 2024", "2024-03-11"],
         np.array(["2024-03-04", "2024-03-11"], "datetime64[D]"),
         pd.Categorical(["2024-03-04", "2024-03-11"]),
@@ -189,14 +194,24 @@ def test_a_period_gathers_its_rows_from_several_tables():
         (["13/03/2024", "03/14/2024"], {}, "no one order"),
         (["24-03-05"], {}, "ambiguous"),
         (["2024-03-04 10:00Z", "2024-03-04 11:00"], {}, "row 1.*has no time zone"),
-        (["2024-03-04 10:00 CET", "2024-06-04 11:00 CEST"], {}, "write an offset"),
+        (["2024-03-04 10:00 CST", "2024-06-04 11:00 CDT"], {}, "write an offset"),
+        (["2024-03-04 10:00 IST"], {"time_zone": "UTC"}, "several meanings"),
+        (["24-Mar-05", "24-Mar-06"], {}, "2005-03-24 or 2024-03-05"),
+        (["20240304-22:15:29:606"], {}, "time_format"),
+        ([240304], {}, "time_format"),
+        (["4 March"], {"time_format": "%d %B"}, "needs a year"),
+        (["2024"], {"time_format": "%Y %q"}, "no form for strptime"),
+        (["2024-03-04"], {"time_format": "%d/%m/%Y"}, "row 0.*does not fit time_format"),
+        (["2024-03-04"], {"every": "6h"}, "no time of day"),
+        ([date(2024, 3, 4)], {"every": "6h"}, "no time of day"),
+        (pd.date_range("2024-03-04", periods=2), {"every": "6h"}, "no time of day"),
+        (np.arange(1_000_000), {"every": 2}, "500,000 periods of 2 rows"),
         ([1709510400, 1709510401, 0], {}, "row 2.*not a time as the other rows"),
         ([1, 2, np.inf], {}, "neither a date nor a Unix time"),
         ([None, None], {}, "holds no time"),
         ([True], {}, "holds bool"),
-        (pd.period_range("2024-03", periods=2, freq="M"), {}, "to_timestamp"),
-        (["1970-01-01", "2024-03-04"], {"every": "1h"}, "1970-01-01T00:00:00 at row 0"),
-        (["2024-03-04", "9999-12-31"], {"every": "1y"}, "stray time"),
+        (["2023-03-04 10:00", "2024-03-04 10:00"], {"every": "1s"}, "10:00:00 at row 0"),
+        (["9999-12-31"], {"every": "1y"}, "stray time"),
         (["2024-03-04"], {"every": "1m"}, "15min, 6h, 1d, 1w or 1mo"),
         (["2024-03-04"], {"every": "0d"}, "every must be"),
         (["2024-03-04"], {"every": None}, "time needs every"),
@@ -214,3 +229,122 @@ def test_what_cannot_be_read_is_refused(times, options, message):
 def test_spans_may_be_timedeltas_and_zones_offsets():
     times = [datetime(2024, 3, 4, 23, tzinfo=timezone.utc)]
     assert counts(times, timedelta(hours=6), time_zone="+02:00") == [("2024-03-05 00:00+02:00", 1)]
+
+
+@pytest.mark.parametrize("every", ["25min", "45min", "1h", "75min", "100min", "7h"])
+@pytest.mark.parametrize("first", ["2024-03-31 01:10", "2024-10-27 00:40", "2024-10-27 01:10"])
+def test_each_row_has_its_period_wherever_a_log_starts_beside_a_change_of_clocks(first, every):
+    times = pd.date_range(first, periods=200, freq="min", tz="UTC").tz_convert("Europe/Paris")
+    batches, _ = cut({"ts": times, "x": np.arange(200)}, every)
+    assert sum(each.period.n_rows for each in batches) == 200
+    for each in batches:
+        own = times[each.table.arrays[1]].tz_convert("UTC")
+        assert each.period.start.timestamp() <= own[0].timestamp()
+        assert own[-1].timestamp() < each.period.end.timestamp()
+    longer = counts(times.insert(0, times[0] - pd.Timedelta(days=1)), every)
+    assert longer[-len(batches) :] == counts(times, every)
+
+
+class Pytz(tzinfo):
+    """Has a name and one offset, as a zone of pytz has in arithmetic."""
+
+    zone = "Europe/Paris"
+
+    def utcoffset(self, moment):
+        return timedelta(hours=1)
+
+
+def test_a_zone_of_pytz_follows_daylight_saving():
+    times = pd.date_range("2024-03-30", periods=72, freq="h", tz="UTC")
+    assert dict(counts(times, time_zone=Pytz()))["2024-03-31"] == 23
+
+
+@pytest.mark.parametrize(
+    ("text", "zone", "hour"),
+    [
+        ("2024-03-04 22:00 EST", "UTC", "2024-03-05 03:00+00:00"),
+        ("2024-07-04 10:00 p.m. EDT", "UTC", "2024-07-05 02:00+00:00"),
+        ("2024-07-04 22:00 America/New_York", "UTC", "2024-07-05 02:00+00:00"),
+        ("2024-07-04T22:00[Asia/Tokyo]", "UTC", "2024-07-04 13:00+00:00"),
+        ("2024-07-04T22:00+09:00[Asia/Tokyo]", "UTC", "2024-07-04 13:00+00:00"),
+        ("2024-03-04 22:00 CST", "America/Chicago", "2024-03-04 22:00-06:00"),
+        ("2024-03-04 22:00 CST", "Asia/Shanghai", "2024-03-04 22:00+08:00"),
+    ],
+)
+def test_a_zone_that_is_written_after_a_time_counts(text, zone, hour):
+    assert counts([text], "1h", time_zone=zone) == [(hour, 1)]
+
+
+def test_the_year_may_stand_before_a_month_in_letters():
+    assert counts(["24-Mar-05"], date_order="ymd") == [("2024-03-05", 1)]
+    assert counts(["24-Mar-05", "25-Mar-05"])[0] == ("2005-03-24", 1)
+
+
+@pytest.mark.parametrize(
+    ("cell", "form", "hour"),
+    [
+        ("20240304-22:15:29:606", "%Y%m%d-%H:%M:%S:%f", "2024-03-04 22:00"),
+        (24030422, "%y%m%d%H", "2024-03-04 22:00"),
+        (5030422.0, "%y%m%d%H", "2005-03-04 22:00"),
+        ("04.03.2024 22h15 +0100", "%d.%m.%Y %Hh%M %z", "2024-03-04 22:00+01:00"),
+        ("04.03.2024 22h15 EST", "%d.%m.%Y %Hh%M %Z", "2024-03-04 22:00-05:00"),
+    ],
+)
+def test_a_format_reads_any_other_times(cell, form, hour):
+    assert counts([cell, None], "1h", time_format=form) == [(hour, 1)]
+
+
+@pytest.mark.parametrize(
+    ("day", "clock", "form"),
+    [
+        ("2024-03-04", "22:15", None),
+        ("04/03/2024", "22.15.00", "%d/%m/%Y %H.%M.%S"),
+        (20240304, "10:15 PM", None),
+        (20240304, 22, "%Y%m%d %H"),
+        (date(2024, 3, 4), time(22, 15), None),
+        (datetime(2024, 3, 4), datetime(1899, 12, 31, 22, 15), None),
+        (45355, 22.25 / 24, None),
+    ],
+)
+def test_the_date_and_the_time_may_be_two_columns(day, clock, form):
+    log = {"Date": [day] * 3, "Time": [clock, clock, None]}
+    (batch,), notes = cut(log, "6h", time=["Date", "Time"], time_format=form)
+    assert (batch.period.label, batch.period.n_rows) == ("2024-03-04 18:00", 2)
+    assert notes == ["Rows with no 'Date' and 'Time' are not judged: 1 of 3."]
+
+
+def test_periods_that_are_cut_by_rows_show_their_first_and_last_times():
+    times = pd.date_range("2024-03-04", periods=4, freq="9h")
+    assert counts(times, 2)[1][0] == "rows 2-3 (2024-03-04 18:00:00 to 2024-03-05 03:00:00)"
+    assert counts(range(30_000, 30_004), 2)[1][0] == "rows 2-3"
+
+
+HOURS = pd.date_range("2024-03-04", periods=48, freq="h")
+
+
+@pytest.mark.parametrize(
+    ("times", "stray", "kind"),
+    [
+        (HOURS, pd.Timestamp(0), "range"),
+        (HOURS, pd.Timestamp("2023-03-04"), "range"),
+        (HOURS.astype(str), "9999-12-31", "range"),
+        (HOURS.astype(str), "0001-01-01", "type"),
+        (HOURS.astype(str), "soon", "type"),
+        (HOURS.strftime("%Y-%m-%d %H:%MZ"), "2024-03-04 10:00", "type"),
+        (HOURS.as_unit("s").asi8, 0, "type"),
+    ],
+)
+def test_a_stray_time_is_a_finding_of_the_period_that_it_stands_in(times, stray, kind):
+    batches, _ = cut({"ts": [*times[:30], stray, *times[30:]]})
+    assert [each.period.n_rows for each in batches] == [24, 24]
+    assert [[(f.kind, f.column) for f in each.findings] for each in batches] == [[], [(kind, "ts")]]
+    assert "row 30 of log" in batches[1].findings[0].text
+
+
+def test_a_stand_in_for_a_time_is_a_stray_however_common():
+    assert counts([*HOURS, *[pd.Timestamp(0)] * 100]) == [("2024-03-04", 24), ("2024-03-05", 24)]
+
+
+def test_a_log_may_pause_for_months():
+    found = counts([*HOURS, *(HOURS + pd.Timedelta(days=100))])
+    assert (len(found), sum(n_rows for _, n_rows in found)) == (102, 96)

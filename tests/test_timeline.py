@@ -1,5 +1,6 @@
 """A timeline judges each period as `compare` would, and tells a lasting shift once."""
 
+import dataclasses
 import json
 import pickle
 from pathlib import Path
@@ -109,6 +110,80 @@ def test_a_log_calibrates_as_its_periods_do():
     assert by_log.compare(day(5)).calibration == by_list.compare(day(5)).calibration
 
 
+@pytest.fixture(scope="module")
+def weekdays():
+    """Return a reference whose ordinary days have 100 rows, and whose weekends have none."""
+    past = [day(number, 100) for number in range(-7, 2) if number % 7 < 5]
+    return sg.Reference(TRAINING).calibrate(pd.concat(past), time="ts", every="1d")
+
+
+def volumes(reference, days, **options):
+    log, options = pd.concat(days), {"every": "1d", "fail_on": "volume"} | options
+    return reference.monitor(log, time="ts", **options)
+
+
+def test_closed_periods_fail_on_their_volume(weekdays):
+    found = volumes(weekdays, [day(0, 100), day(1, 12), day(2, 3), day(3, 300), day(4, 12)])
+    assert found.alarms == (False, True, True, True, False)
+    assert found.reports[1].shifted(fail_on="volume")
+    assert "the number of rows (volume)" in str(found)
+    assert "there are 12 rows, where ordinary batches have 100" in str(found)
+
+
+def test_an_empty_day_fails_unless_ordinary_days_were_empty(weekdays):
+    days = [day(0, 100), day(3, 100)]
+    assert not any(volumes(weekdays, days).alarms)
+    daily = sg.Reference(TRAINING).calibrate([day(number, 100) for number in range(3)])
+    found = pickle.loads(pickle.dumps(volumes(daily, days)))
+    assert found.to_frame()["alarm"].to_pylist() == [False, True, True, False]
+    assert not any(volumes(daily, days, fail_on="missing").alarms)
+    assert daily.monitor([day(0, 100)[:0], day(1, 12)], fail_on="volume").alarms == (True, True)
+
+
+def test_a_first_period_is_judged_only_if_the_log_covers_it(weekdays):
+    assert volumes(weekdays, [day(0, 100)[-12:], day(1, 100)]).alarms == (False, False)
+    assert volumes(weekdays, [day(0, 12), day(1, 100)]).alarms == (True, False)
+
+
+@pytest.mark.parametrize("every", [20, "6h"])
+def test_periods_of_another_length_have_no_volume(weekdays, every):
+    assert not any(volumes(weekdays, [day(0, 100)], every=every).alarms)
+
+
+def test_periods_that_are_cut_by_rows_set_no_volume():
+    reference = sg.Reference(TRAINING).calibrate(day(0, 300), every=100)
+    assert not reference.compare(day(1, 12)).shifted(fail_on="volume")
+
+
+def test_rows_without_a_group_are_a_finding_and_the_others_are_compared():
+    reference = sg.Reference(TRAINING.assign(site=np.arange(150) % 30), group_by="site")
+    sites = [*(np.arange(59) % 30), None]
+    found = reference.monitor([day(0).assign(site=sites), day(1).assign(site=np.arange(60) % 30)])
+    assert found.alarms == (True, False)
+    assert [(f.kind, f.column) for f in found.episodes[0].findings] == [("missing", "site")]
+    assert found.reports[0].n_target == 59
+
+
+def test_bad_cells_in_one_period_do_not_end_the_timeline():
+    mixed = day(1).astype({"a": str})
+    mixed.loc[:9, "a"] = "1,5"
+    unnamed = np.ones((60, 2))
+    found = REFERENCE.monitor([day(0), mixed, unnamed, day(3)])
+    assert found.alarms == (False, True, True, False)
+    assert "matched by position" in str(found)
+    with pytest.raises(ValueError, match="matched by position"):
+        REFERENCE.monitor([unnamed])
+
+
+def test_each_category_is_a_cause_of_its_own():
+    def in_site(entry, site):
+        own = [dataclasses.replace(f, segment=("site", site)) for f in entry.findings]
+        return dataclasses.replace(entry, findings=tuple(own))
+
+    story = list(map(in_site, entries("a a a a"), "NNSS"))
+    assert [(each.start, each.end) for each in episodes.of(story)] == [(0, 1), (2, 3)]
+
+
 def entries(story):
     """Return a period for each word: "-" is calm, "?" unjudged, and a letter a failing column.
 
@@ -201,6 +276,25 @@ def test_a_check_does_not_pass_a_log_that_has_lost_its_times(run):
     line = "monitor train.csv lost.csv --time ts --every 1d"
     assert "No alarm" in run(line)
     assert "no 'ts': 50% of the rows" in run(f"{line} --fail-on-shift", 2)
+
+
+def test_the_command_takes_two_columns_of_times_and_their_format(run):
+    times = {"Date": LOG["ts"].dt.strftime("%y%m%d"), "Time": LOG["ts"].dt.strftime("%H.%M")}
+    LOG.drop(columns="ts").assign(**times)[:60].to_csv("two.csv", index=False)
+    line = "monitor train.csv two.csv --every 12h --time Date Time"
+    assert "--time-format" in run(line, 2)
+    assert main([*line.split(), "--time-format", "%y%m%d %H.%M"]) == 0
+    assert "2024-03-04 00:00 to 2024-03-04 12:00" in run(
+        "monitor train.csv --time ts calm.csv --every 1d"
+    )
+
+
+def test_a_panic_is_not_taken_for_a_shift(run, monkeypatch):
+    def panic(*_):
+        raise BaseException("attempt to add with overflow")
+
+    monkeypatch.setattr("shiftgauge._cli.monitor.run", panic)
+    assert "internal error" in run("monitor train.csv calm.csv --fail-on-shift", 2)
 
 
 def test_the_command_calibrates_from_a_log(run):

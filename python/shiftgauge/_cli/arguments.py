@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import argparse
 import math
+import os
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
 from shiftgauge import _core
@@ -31,6 +32,9 @@ _EXAMPLES = {
   shiftgauge monitor train.ref log.parquet --time ts --every 1w --html timeline.html
   shiftgauge monitor train.csv log.csv --every 5000 --json
   shiftgauge monitor train.ref 2024-03-04.csv --history drift.history --fail-on-shift""",
+    "forget": """\
+  shiftgauge forget drift.history 2024-12-25
+  shiftgauge forget drift.history '2024-03-04, part 2' 2024-03-05""",
     "mmd": """\
   shiftgauge mmd real.npy generated.npy
   shiftgauge mmd real.npy generated.npy --sigma 10 --pvalue --json
@@ -107,6 +111,16 @@ def dialect(given: argparse.Namespace, *, first: bool) -> Dialect:
     return Dialect(**stated, missing=tuple(given.missing or ()))
 
 
+def parsed(words: Sequence[str]) -> argparse.Namespace:
+    """Return what a command line says. In `--time ts log.csv` the file is no second column."""
+    words = list(words)
+    if "--time" in words[:-2]:
+        place = words.index("--time")
+        if os.path.isfile(words[place + 2]):
+            words[place : place + 2] = [f"--time={words[place + 1]}"]
+    return parser().parse_args(words)
+
+
 def parser() -> argparse.ArgumentParser:
     """Return the parser. Each command is run by the module of its name in this package."""
     style: dict[str, Any] = {
@@ -130,12 +144,14 @@ def parser() -> argparse.ArgumentParser:
     compare = command("compare", "find whether two tables differ, by how much, and where")
     reference = command("reference", "save a table as the reference for later batches")
     monitor = command("monitor", "judge each period of a log, and gather the alarms into episodes")
+    forget = command("forget", "set periods of a history aside, without deleting them")
     mmd = command("mmd", "the unbiased Gaussian MMD^2 between two numeric arrays, as they are")
     info = command("info", "the version, SIMD target and thread count")
 
     _add_compare(compare)
     _add_reference(reference)
     _add_monitor(monitor)
+    _add_forget(forget)
     _add_mmd(mmd)
     _add_batch(mmd)
     for each in (compare, monitor, mmd):
@@ -214,8 +230,8 @@ def _add_verdict(command: argparse.ArgumentParser) -> None:
         "--max-drop",
         metavar="X",
         type=_checked(float, lambda x: 0 <= x < math.inf, "a number from 0"),
-        help="exit with 1 if the whole interval has the model's metric worse by more than X, "
-        "in the metric's units, such as 0.05",
+        help="exit with 1 on a broken batch, or if the model's metric is surely worse by more "
+        "than X, in the metric's units, such as 0.05",
     )
 
 
@@ -274,9 +290,21 @@ def _add_monitor(command: argparse.ArgumentParser) -> None:
     _add_verdict(command)
 
 
+def _add_forget(command: argparse.ArgumentParser) -> None:
+    command.add_argument("history", metavar="HISTORY", help="the file of monitor's --history")
+    command.add_argument(
+        "periods", metavar="PERIOD", nargs="+", help="a label as the timeline shows it"
+    )
+
+
 def _add_periods(command: argparse.ArgumentParser) -> None:
     group = command.add_argument_group("periods of a log")
-    group.add_argument("--time", metavar="COLUMN", help="of timestamps, dates or Unix times")
+    group.add_argument(
+        "--time",
+        metavar="COLUMN",
+        nargs="+",
+        help="of timestamps, dates or Unix times; or one of dates and one of times of day",
+    )
     group.add_argument(
         "--every", metavar="SPAN", help="such as 15min, 6h, 1d, 1w or 1mo; or a number of rows"
     )
@@ -287,6 +315,11 @@ def _add_periods(command: argparse.ArgumentParser) -> None:
     )
     group.add_argument(
         "--date-order", metavar="ORDER", help="dmy, mdy or ymd, for dates such as 05/03/2024"
+    )
+    group.add_argument(
+        "--time-format",
+        metavar="FORM",
+        help="as for strptime, such as '%%Y%%m%%d-%%H:%%M:%%S:%%f', where a message asks",
     )
 
 

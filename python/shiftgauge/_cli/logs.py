@@ -13,7 +13,9 @@ from shiftgauge._monitor.timeline.periods import Cutting, Source
 
 def cutting(given: argparse.Namespace) -> Cutting:
     """Return what the flags say of the periods."""
-    return periods.cutting(given.time, given.every, given.time_zone, given.date_order)
+    return periods.cutting(
+        given.time, given.every, given.time_zone, given.date_order, given.time_format
+    )
 
 
 def sources(given: argparse.Namespace, paths: Sequence[str]) -> list[Source]:

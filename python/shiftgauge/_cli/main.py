@@ -19,10 +19,11 @@ from shiftgauge._tables.errors import TableError
 
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line, and return its exit status."""
+    words = sys.argv[1:] if argv is None else argv
     try:
-        given = arguments.parser().parse_args(argv)
+        given = arguments.parsed(words)
     except arguments.UsageError as error:
-        if "--json" in (sys.argv if argv is None else argv):
+        if "--json" in words:
             print(json_lines.error(error.message))
         raise
     said: set[str] = set()

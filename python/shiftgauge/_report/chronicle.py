@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import dataclasses
+import functools
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
 
 from shiftgauge._base.result import Result, printable
-from shiftgauge._impact.performance.result import PerformanceEstimate
+from shiftgauge._impact.performance.result import WORSE, PerformanceEstimate
 from shiftgauge._report.records import Finding
 
 
@@ -17,7 +19,7 @@ class Period(Result):
     """One period of a `Timeline`. It prints as its label."""
 
     label: str
-    """Its start such as ``"2024-03-04"``, its range of rows, or its batch's key or file."""
+    """Its start such as ``"2024-03-04"``, its rows and their times, or its batch's key or file."""
     n_rows: int
     start: datetime | int | None = None
     """Its first moment, or its first row from 0. It is None for a batch that was given whole."""
@@ -56,7 +58,7 @@ class Entry:
     """The headline of the period's report, or the reason that it has none."""
     alarm: bool = False
     mmd2: float | None = None
-    """The size of the shift. It is None if the period was not judged."""
+    """The size of the shift. It is None if the rows were not compared."""
     pvalue: float | None = None
     grounds: str = ""
     findings: tuple[Finding, ...] = ()
@@ -73,12 +75,39 @@ class Entry:
 
     @property
     def is_judged(self) -> bool:
-        return self.mmd2 is not None
+        """Whether it has a verdict. A fault is one, even if there are no rows to compare."""
+        return self.alarm or self.mmd2 is not None
+
+    def labelled(self, label: str) -> Entry:
+        return dataclasses.replace(self, period=dataclasses.replace(self.period, label=label))
+
+    def with_findings(self, findings: Sequence[Finding]) -> Entry:
+        """Return the entry with further findings, and an alarm if any of them fails."""
+        if not findings:
+            return self
+        joined = sorted((*self.findings, *findings), key=lambda each: not each.fails)
+        entry = dataclasses.replace(self, findings=tuple(joined))
+        if self.alarm or not joined[0].fails:
+            return entry
+        return dataclasses.replace(entry, alarm=True, verdict="Fault found")
 
     def failing_columns(self) -> list[str]:
         """Return the names of the columns that a failing finding names."""
         failing = (each for each in self.findings if each.fails)
         return list(dict.fromkeys(str(name) for each in failing for name in columns_of(each)))
+
+
+def deciding(entries: Sequence[Entry]) -> list[int]:
+    """Return the places of the entries that can start or end an episode.
+
+    A calm part of a day that has an alarm, such as its late rows, does not clear that day.
+    """
+    alarmed = {e.period.start for e in entries if e.alarm and isinstance(e.period.start, datetime)}
+    return [
+        place
+        for place, entry in enumerate(entries)
+        if entry.alarm or (entry.is_judged and entry.period.start not in alarmed)
+    ]
 
 
 class Band(NamedTuple):
@@ -97,6 +126,15 @@ class Chronicle:
     band: Band | None
     notes: tuple[str, ...]
 
+    @property
+    def n_worse(self) -> int:
+        """The number of periods in which labels show that the model got worse, with no alarm."""
+        return sum(entry.verdict == WORSE and not entry.alarm for entry in self.entries)
+
+    @functools.cached_property
+    def _last_deciding(self) -> int:
+        return max(deciding(self.entries), default=0)
+
     def headline(self) -> str:
         """Return how many periods there are, and how many alarms and episodes."""
         n_judged = sum(entry.is_judged for entry in self.entries)
@@ -109,6 +147,10 @@ class Chronicle:
                 f"{counted(len(self.episodes), 'episode')}: alarms in {n_alarms:,} of "
                 f"{counted(n_judged, 'period')}"
             )
+        if self.n_worse:
+            words += (
+                f", {'and' if self.episodes else 'but'} the model got worse in {self.n_worse:,}"
+            )
         if n_unjudged := len(self.entries) - n_judged:
             words += f", and {n_unjudged:,} more not judged"
         return words
@@ -119,7 +161,7 @@ class Chronicle:
         words = str(first)
         if episode.end > episode.start:
             words += f" to {last} ({episode.end - episode.start + 1:,} periods)"
-        if not any(entry.is_judged for entry in self.entries[episode.end + 1 :]):
+        if episode.end >= self._last_deciding:
             words += ", ongoing"
         return words
 
@@ -145,6 +187,15 @@ def listed(names: list[str], most: int = 5) -> str:
 def cause(episode: Episode) -> str:
     """Return an episode's columns and kinds of finding in a few words."""
     kinds = ", ".join(dict.fromkeys(finding.kind for finding in episode.findings))
-    names = dict.fromkeys(printable(name) for each in episode.findings for name in columns_of(each))
-    unnamed = "the model" if kinds == "drop" else "whole rows"
+    names = dict.fromkeys(
+        printable(name) + _within(each) for each in episode.findings for name in columns_of(each)
+    )
+    unnamed = {"drop": "the model", "volume": "the number of rows"}.get(kinds, "whole rows")
     return f"{listed(list(names)) or unnamed} ({kinds})"
+
+
+def _within(finding: Finding) -> str:
+    if finding.segment is None:
+        return ""
+    column, value = finding.segment
+    return f" where {printable(column)} is {printable(value)}"

@@ -33,8 +33,8 @@ def summary(chronicle: Chronicle) -> str:
 
 
 def of_run(entries: Sequence[Entry]) -> str:
-    """Return a line on the periods that one run has added to a history."""
-    alarms = [str(entry.period) for entry in entries if entry.alarm]
+    """Return a line on the periods of a history that one run has judged."""
+    alarms = list(dict.fromkeys(str(entry.period) for entry in entries if entry.alarm))
     outcome = f"an alarm in {listed(alarms)}" if alarms else "no alarm"
-    n_judged = sum(entry.is_judged for entry in entries)
+    n_judged = len({entry.period.label for entry in entries if entry.is_judged})
     return paragraphs(f"This run judged {counted(n_judged, 'period')}, with {outcome}.")

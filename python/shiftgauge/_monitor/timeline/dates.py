@@ -15,6 +15,7 @@ _MONTH = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\W+)?"
 _THREE_NUMBERS = re.compile(rf"(?i){_WEEKDAY}(\d\d?)\W+(\d\d?)\W+(\d\d(?:\d\d)?)\W*")
 _CLEAR = re.compile(rf"(?i)^{_WEEKDAY}\d{{4}}(\W|\d{{4}}$)|^\d\d?\W\d{{4}}$|{_MONTH}")
+_AROUND_MONTH = re.compile(rf"(?i){_WEEKDAY}\d\d\W*(?:{_MONTH})[a-z]*\W*\d\d\W*")
 _ISO_WEEK = re.compile(r"\d{4}-?W\d\d(-?\d)?")
 _NO_YEAR = datetime(1, 1, 1)  # dateutil takes from here any part that a text lacks.
 
@@ -22,30 +23,54 @@ Quote = Callable[[int], str]
 """Returns the words that show a user the text at this place, and where it stands."""
 
 
-def parsed(texts: Sequence[str], order: str | None, quote: Quote) -> list[date]:
-    """Return the date of each text. Whether the day or the month is first is one answer for all."""
-    dates: dict[int, date] = {}
+def parsed(texts: Sequence[str], order: str | None, quote: Quote) -> list[date | None]:
+    """Return the date of each text, or None. The order of a date's parts is one answer for all."""
+    dates: dict[int, date | None] = {}
     doubtful = {}
     for place, text in enumerate(texts):
-        if numbers := _THREE_NUMBERS.fullmatch(text):
+        if not (numbers := _THREE_NUMBERS.fullmatch(text)):
+            dates[place] = _clear_date(text, is_year_first=order == "ymd")
+        elif any(_date_in_order(numbers, each) for each in ORDERS):
             doubtful[place] = numbers
-        elif found := _clear_date(text):
-            dates[place] = found
-        else:
-            raise ValueError(f"{quote(place)} is not a date; write it as 2024-03-05 14:30")
     if doubtful:
         dates |= _in_one_order(doubtful, order, quote)
-    return [dates[place] for place in range(len(texts))]
+    if order is None:
+        _require_day_first(texts, quote)
+    return [dates.get(place) for place in range(len(texts))]
 
 
-def _clear_date(text: str) -> date | None:
+def _require_day_first(texts: Sequence[str], quote: Quote) -> None:
+    """Refuse dates such as 24-Mar-05 if they lie closer together with the year first.
+
+    By custom the day is first there. But 24-Mar-05 and 24-Mar-06 are hardly a year apart.
+    """
+    places = [place for place, text in enumerate(texts) if _AROUND_MONTH.fullmatch(text)]
+    by_day, by_year = (
+        [found for place in places if (found := _clear_date(texts[place], is_year_first=flag))]
+        for flag in (False, True)
+    )
+    if by_day and by_year and max(by_year) - min(by_year) < (max(by_day) - min(by_day)) / 10:
+        raise _ambiguity(quote(places[0]), {"dmy": by_day[0], "ymd": by_year[0]})
+
+
+def _ambiguity(quoted: str, readings: dict[str, date]) -> TableError:
+    (first, one), (second, other) = readings.items()
+    return TableError(
+        f"{quoted} is ambiguous: it could be {one} or {other}. Say which, with ",
+        Option("date_order", first),
+        " or ",
+        Option("date_order", second),
+    )
+
+
+def _clear_date(text: str, *, is_year_first: bool) -> date | None:
     """Return the date in a text that names its month, or opens with its year."""
     try:
         if _ISO_WEEK.fullmatch(text):
             return parser.isoparse(text).date()
         if not _CLEAR.search(text):
             return None
-        found = parser.parse(text, default=_NO_YEAR, ignoretz=True)
+        found = parser.parse(text, default=_NO_YEAR, ignoretz=True, yearfirst=is_year_first)
     except (ValueError, OverflowError):
         return None
     # A time that is left over here was written in a form that the caller could not read.
@@ -85,13 +110,7 @@ def _in_one_order(
     for other, dates_of_other in others:
         for place, found in dates_of_first.items():
             if found != dates_of_other[place]:
-                raise TableError(
-                    f"{quote(place)} is ambiguous: it could be {found} or {dates_of_other[place]}. "
-                    "Say which, with ",
-                    Option("date_order", first),
-                    " or ",
-                    Option("date_order", other),
-                )
+                raise _ambiguity(quote(place), {first: found, other: dates_of_other[place]})
     return dates_of_first
 
 

@@ -11,10 +11,10 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from shiftgauge._report.chronicle import Entry, Episode, columns_of
+from shiftgauge._report.chronicle import Entry, Episode, columns_of, deciding
 from shiftgauge._report.records import Finding
 
-_LONGEST_LAPSE = 2  # A weak cause may go unseen for this many alarms, and still be the same one.
+_LONGEST_LAPSE = 2  # An episode stays open if its cause is absent for up to this many alarms.
 _MOST_CHANCE = 0.002  # A cause inside another needs p-values whose product is at most this.
 _OF_VALUES = ("column", "range")  # A column that has moved shows now as one and now as the other.
 
@@ -37,9 +37,10 @@ class _Thread:
 
 def of(entries: Sequence[Entry]) -> tuple[Episode, ...]:
     """Return the episodes in the order of their starts. A period that is not judged ends none."""
-    judged = [place for place, entry in enumerate(entries) if entry.is_judged]
     episodes = []
-    for is_spell, members in itertools.groupby(judged, lambda place: entries[place].alarm):
+    for is_spell, members in itertools.groupby(
+        deciding(entries), lambda place: entries[place].alarm
+    ):
         if is_spell:
             places = list(members)
             failing = [[each for each in entries[place].findings if each.fails] for place in places]
@@ -58,14 +59,15 @@ def of(entries: Sequence[Entry]) -> tuple[Episode, ...]:
 def _threads(spell: Sequence[Sequence[Finding]]) -> list[_Thread]:
     """Return a thread for each cause but the joint test, given each alarm's failing findings."""
     threads = []
-    latest: dict[tuple[str, Hashable], _Thread] = {}
+    latest: dict[tuple[str, Hashable, Hashable], _Thread] = {}
     for place, findings in enumerate(map(_without_restatements, spell)):
         named = {each.column for each in findings}
         faulty = {each.column for each in findings if each.kind not in _OF_VALUES}
         for finding in findings:
             if finding.kind == "shift":
                 continue
-            cause = "column" if finding.kind in _OF_VALUES else finding.kind, finding.column
+            kind = "column" if finding.kind in _OF_VALUES else finding.kind
+            cause = kind, finding.column, finding.segment
             if cause not in latest or place - latest[cause].end - 1 > _LONGEST_LAPSE:
                 latest[cause] = _Thread(place, place)
                 threads.append(latest[cause])

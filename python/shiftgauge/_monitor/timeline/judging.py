@@ -3,56 +3,100 @@
 from __future__ import annotations
 
 import dataclasses
+import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from shiftgauge._base.types import Seed
-from shiftgauge._compare import reference
+from shiftgauge._compare import reference, verdict, volume
+from shiftgauge._compare.findings import fact
 from shiftgauge._compare.report import Report
 from shiftgauge._compare.storage import State
-from shiftgauge._monitor.timeline import episodes, periods
-from shiftgauge._monitor.timeline.periods import Batch, Cutting, Source
+from shiftgauge._monitor.timeline import closing, episodes, periods
+from shiftgauge._monitor.timeline.closing import FEWEST_ROWS
+from shiftgauge._monitor.timeline.periods import Batch, Cut, Cutting, Source
+from shiftgauge._monitor.timeline.spans import Span
 from shiftgauge._report import text
-from shiftgauge._report.chronicle import Band, Chronicle, Entry, Period, listed
-from shiftgauge._report.records import Thresholds
+from shiftgauge._report.chronicle import Band, Chronicle, Entry, Period, counted, listed
+from shiftgauge._report.records import Finding, Thresholds
 from shiftgauge._tables import selection
-from shiftgauge._tables.column import Column
+from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.interpreter import Interpreter
 from shiftgauge._tables.names import matches
 from shiftgauge._tables.table import Table
 
-FEWEST_ROWS = 10
-"""A smaller period can show a fault, but its silence means nothing."""
-
 
 class Judged(NamedTuple):
     """Holds what was made of one period."""
 
+    batch: Batch
     entry: Entry
     report: Report | None
-    """It is None if the period could not be judged."""
-    extent: tuple[int, int] | None
+    """It is None if the period's rows could not be compared."""
 
 
 def judged(
-    state: State, batches: Iterable[Batch], time: Hashable | None, limits: Thresholds, rng: Seed
+    state: State,
+    cut: Cut,
+    how: Cutting,
+    limits: Thresholds,
+    rng: Seed,
+    *,
+    are_parts: bool = False,
+    for_command: bool = False,
 ) -> Iterator[Judged]:
-    """Yield each period with the report that `Reference.compare` would give it."""
-    state = without_time(state, time)
-    for batch in batches:
-        table = _comparable(state, batch, time)
-        report = None if table is None else reference.compared(state, table, rng)
+    """Yield each period with the report that `Reference.compare` would give it.
+
+    If the periods of the calendar `are_parts` of a history's, their volume is left to that.
+    An error in one period is its finding. One that lets no period be compared is raised at the end.
+    """
+    state = without_time(state, how.time)
+    ordinary = ordinary_volumes(state, how)
+    closed = range(0) if are_parts else closing.closed(cut.tallies, ordinary)
+    first_error, any_compared = None, False
+    for place, batch in enumerate(cut.batches):
+        facts = list(batch.findings)
+        is_whole = how.every is None or place in closed
+        if is_whole and (odd_volume := volume.finding(batch.period.n_rows, ordinary)):
+            facts.append(odd_volume)
+        try:
+            table, of_groups = _comparable(state, batch, how.time)
+            facts += of_groups
+            report = table and reference.compared(state, table, rng, is_whole=False)
+        except ValueError as error:
+            first_error = first_error or error
+            words = error.for_command() if for_command and isinstance(error, TableError) else error
+            unread = fact("type", None, f"the rows could not be compared: {words}", fails=True)
+            # Whatever kinds were asked for, none of them is ruled out.
+            wider = limits._replace(fail_on=(*limits.fail_on, "type"))
+            yield Judged(
+                batch, with_facts(Entry.unjudged(batch.period), [unread, *facts], wider), None
+            )
+            continue
+        if report is None:
+            yield Judged(batch, with_facts(Entry.unjudged(batch.period), facts, limits), None)
+            continue
+        any_compared = True
+        report = dataclasses.replace(
+            report, findings=(*facts, *report.findings), _candidates=(*facts, *report._candidates)
+        )
         found = entry(batch.period, report, limits)
-        yield Judged(found, report if found.is_judged else None, batch.extent)
+        yield Judged(batch, found, report if found.is_judged else None)
+    if first_error and not any_compared:
+        raise first_error
 
 
-def entry(period: Period, report: Report | None, limits: Thresholds) -> Entry:
+def ordinary_volumes(state: State, how: Cutting) -> tuple[int, ...]:
+    """Return the rows of the ordinary periods, unless they are of another length than these."""
+    is_alike = how.every is None or state.span in (None, str(how.every))
+    return state.volumes if is_alike else ()
+
+
+def entry(period: Period, report: Report, limits: Thresholds) -> Entry:
     """Return what a timeline keeps of a period, judged at these limits."""
-    if report is None:
-        return Entry.unjudged(period)
     decided = report._section(limits).verdict
     if not decided.shifted and (period.n_rows < FEWEST_ROWS or not report.features):
         return Entry.unjudged(period)
@@ -69,43 +113,66 @@ def entry(period: Period, report: Report | None, limits: Thresholds) -> Entry:
     )
 
 
+def with_facts(found: Entry, facts: Sequence[Finding], limits: Thresholds) -> Entry:
+    """Return the entry with findings that need no comparison. They fail as the limits say."""
+    return found.with_findings(verdict.listed(facts, math.inf, limits))
+
+
 def chronicle(state: State, entries: Sequence[Entry], notes: Sequence[str]) -> Chronicle:
     """Return the timeline of these periods."""
+    past = state.ordinary().past
     return Chronicle(
         entries=tuple(entries),
         episodes=episodes.of(entries),
-        band=Band(min(state.past), max(state.past)) if state.past else None,
+        band=Band(min(past), max(past)) if past else None,
         notes=tuple(notes),
     )
 
 
-def without_time(state: State, time: Hashable | None) -> State:
-    """Return the state with the column of times left out, since it differs in every period."""
-    source = state.source
-    name = None if time is None else matches([time], source.names).get(time)
-    if name is None or name in (state.options.group_by, *state.options.given):
-        return state
-    if state.past and not source.columns[name].unfit:
-        raise TableError(
-            f"the reference was calibrated with {name!r} among its columns, and that differs in "
-            "every period; make it anew with ",
-            Option("ignore", name),
-        )
-    columns = source.columns | {name: Column.unread(name, source.size, selection.IGNORED)}
-    return state._replace(source=dataclasses.replace(source, columns=columns))
+def without_time(state: State, time: Sequence[Hashable]) -> State:
+    """Return the state with the columns of times left out, since they differ in every period."""
+    source, unread = state.source, {}
+    for name in matches(time, source.names).values():
+        if name in (state.options.group_by, *state.options.given):
+            continue
+        if state.past and not source.columns[name].unfit:
+            raise TableError(
+                f"the reference was calibrated with {name!r} among its columns, and that differs "
+                "in every period; make it anew with ",
+                Option("ignore", name),
+            )
+        unread[name] = Column.unread(name, source.size, selection.IGNORED)
+    return state._replace(source=dataclasses.replace(source, columns=source.columns | unread))
 
 
-def _comparable(state: State, batch: Batch, time: Hashable | None) -> Table | None:
-    """Return the period's table, or None if it lacks the two rows, runs or groups of a test."""
+def _comparable(
+    state: State, batch: Batch, time: Sequence[Hashable]
+) -> tuple[Table | None, list[Finding]]:
+    """Return the rows of a period that a test can take, and a finding on any that have no group.
+
+    The table is None if it lacks the two rows, runs or groups of a test.
+    """
     table, options = batch.table, state.options
-    if table is None or table.size < 2 * (options.run_length or 1):
-        return None
-    if options.group_by is not None:
-        place = selection.position("group_by", options.group_by, table)
-        if len(np.unique(Interpreter(table).column(place, as_categories=True).codes)) < 2:
-            return None
-    is_extra = time is not None and not matches([time], [*state.source.names, options.group_by])
-    return table.without(list(matches([time], table.names).values())) if is_extra else table
+    run_length = options.run_length if isinstance(options.run_length, int) else 1
+    if table is None or table.size < 2 * run_length:
+        return None, []
+    facts = []
+    if (name := options.group_by) is not None:
+        place = selection.position("group_by", name, table)
+        groups = Interpreter(table).column(place, as_categories=True).codes
+        is_lost = groups == MISSING_CODE
+        if is_lost.any():
+            lost, first = counted(int(is_lost.sum()), "row"), table.place(int(is_lost.argmax()))
+            words = (
+                f"{name} is missing in {lost}, which could not be compared; the first is {first}"
+            )
+            facts.append(fact("missing", name, words, fails=True))
+        if len(np.unique(groups[~is_lost])) < 2:
+            return None, facts
+        table = table.take(np.flatnonzero(~is_lost)) if facts else table
+    known = matches(time, [*state.source.names, options.group_by])
+    extra = matches([name for name in time if name not in known], table.names)
+    return table.without(list(extra.values())), facts
 
 
 class Calibrated(NamedTuple):
@@ -116,19 +183,33 @@ class Calibrated(NamedTuple):
 
 
 def calibrated(state: State, sources: Iterable[Source], how: Cutting) -> Calibrated:
-    """Calibrate on a log's periods. Short ones are noisy, and would make a shift look ordinary."""
+    """Calibrate on a log's periods.
+
+    Short ones are noisy, and would make a shift look ordinary, so only their rows are counted.
+    """
     state = without_time(state._replace(past=()), how.time)
     cut = periods.cut(sources, how)
-    batches = list(cut.batches)
-    usual_size = np.median([batch.table.size for batch in batches if batch.table] or [0])
+    batches, notes = list(cut.batches), list(cut.notes)
+    sizes = [batch.period.n_rows for batch in batches]
+    usual_size = np.median([size for size in sizes if size] or [0])
     tables, short = [], []
     for batch in batches:
-        table = _comparable(state, batch, how.time)
+        table, facts = _comparable(state, batch, how.time)
+        notes += [f"In {batch.period}, {each}." for each in (*batch.findings, *facts)]
         if table is None or 2 * table.size < usual_size:
             short.append(str(batch.period))
         else:
             tables.append(table)
     if not tables:
         raise ValueError("no period has rows enough to calibrate on; take longer periods")
-    notes = [f"Too short to calibrate on: {listed(short)}."] if short else []
-    return Calibrated(reference.calibrated(state, tables), [*cut.notes, *notes])
+    if short:
+        notes.append(f"Too short to calibrate on: {listed(short)}.")
+    if not isinstance(how.every, Span):
+        return Calibrated(reference.calibrated(state, tables, volumes=()), notes)
+    closed = closing.closed(cut.tallies, sizes)
+    volumes = [
+        size for place, size in enumerate(sizes) if place in closed or size >= 0.9 * usual_size
+    ]
+    return Calibrated(
+        reference.calibrated(state, tables, volumes)._replace(span=str(how.every)), notes
+    )

@@ -12,54 +12,75 @@ import numpy as np
 
 from shiftgauge._base import checks
 from shiftgauge._base.types import Data, Indices
-from shiftgauge._monitor.timeline import dates, spans, times
+from shiftgauge._monitor.timeline import dates, spans, strays, times, zones
+from shiftgauge._monitor.timeline.closing import Extent, Tally
 from shiftgauge._monitor.timeline.log import Log
 from shiftgauge._monitor.timeline.spans import Span
-from shiftgauge._monitor.timeline.times import Times
+from shiftgauge._monitor.timeline.strays import Strays
+from shiftgauge._monitor.timeline.times import Notation, Times
 from shiftgauge._read.inputs import as_table, is_path
 from shiftgauge._report.chronicle import Period, listed
+from shiftgauge._report.records import Finding
 from shiftgauge._tables.errors import NoRowsError, Option, TableError
 from shiftgauge._tables.table import Table
 
-_MOST_PERIODS = 50_000
+MOST_PERIODS = 50_000
 
 
 class Cutting(NamedTuple):
     """Holds how to cut a log. Without `every`, each table is a period."""
 
-    time: Hashable | None = None
+    time: tuple[Hashable, ...] = ()
+    """The columns that together hold the times."""
     every: Span | int | None = None
-    zone: tzinfo | None = None
-    date_order: str | None = None
+    notation: Notation = Notation()
 
     def __str__(self) -> str:
         if self.every is None:
             return "one for each file"
         if isinstance(self.every, int):
             return f"of {self.every} rows"
-        return f"of {self.every} in {self.zone}" if self.zone else f"of {self.every}"
+        zone = self.notation.zone
+        return f"of {self.every} in {zone}" if zone else f"of {self.every}"
+
+    @property
+    def time_words(self) -> str:
+        return " and ".join(map(repr, self.time))
 
 
-def cutting(time: Hashable | None, every: Any, time_zone: Any, date_order: Any) -> Cutting:
+def cutting(
+    time: Any, every: Any, time_zone: Any, date_order: Any, time_format: Any = None
+) -> Cutting:
     """Return the user's arguments, checked."""
-    if not isinstance(time, Hashable):
-        raise TypeError(f"time must be the name of one column, not {time!r:.60}")
+    names = _time_names(time)
     every = None if every is None else spans.checked(every)
-    if time is None:
+    if not names:
         if isinstance(every, Span):
             raise TableError(
                 "a span of the calendar needs a column of times: give ", Option("time")
             )
-        for name, value in (("time_zone", time_zone), ("date_order", date_order)):
+        given = {"time_zone": time_zone, "date_order": date_order, "time_format": time_format}
+        for name, value in given.items():
             if value is not None:
                 raise TableError(Option(name), " needs ", Option("time"))
     elif every is None:
         raise TableError(Option("time"), " needs ", Option("every"), ", such as 1d, 1w or 5000")
-    if time_zone is not None and not isinstance(time_zone, tzinfo):
-        time_zone = times.zone_named(str(time_zone))
     if date_order is not None:
         checks.choice("date_order", date_order, dates.ORDERS)
-    return Cutting(time, every, time_zone, date_order)
+    notation = Notation(
+        zone=None if time_zone is None else zones.checked(time_zone),
+        date_order=date_order,
+        format=None if time_format is None else times.checked_format(time_format),
+    )
+    return Cutting(names, every, notation)
+
+
+def _time_names(time: Any) -> tuple[Hashable, ...]:
+    """Return the user's `time` as a tuple of names. A tuple is one name, as pandas has them."""
+    names = () if time is None else tuple(time) if isinstance(time, list) else (time,)
+    if not all(isinstance(name, Hashable) for name in names):
+        raise TypeError(f"time must be the name of a column, or a list of them, not {time!r:.60}")
+    return names
 
 
 class Source(NamedTuple):
@@ -76,7 +97,7 @@ class Source(NamedTuple):
             return None
 
 
-def sources(name: str, data: Data, time: Hashable | None) -> Iterator[Source]:
+def sources(name: str, data: Data, time: Any) -> Iterator[Source]:
     """Yield the tables of an argument, which is one table, or a list or dict of them."""
     if isinstance(data, Mapping) and any(map(_is_table, data.values())):
         named: Iterable[tuple[Any, Data]] = data.items()
@@ -91,10 +112,11 @@ def sources(name: str, data: Data, time: Hashable | None) -> Iterator[Source]:
         yield Source(str(key), partial(_table, f"{name}[{key!r}]", batch, time))
 
 
-def _table(label: str, data: Data, time: Hashable | None) -> Table:
+def _table(label: str, data: Data, time: Any) -> Table:
     """Return the data as a table. The index of a pandas frame may hold the times."""
-    if time is not None and hasattr(data, "reset_index") and time in data.index.names:
-        data = data.reset_index(time, drop=time in getattr(data, "columns", ()))
+    for name in _time_names(time):
+        if hasattr(data, "reset_index") and name in data.index.names:
+            data = data.reset_index([name], drop=name in getattr(data, "columns", ()))
     return as_table(label, data)
 
 
@@ -112,8 +134,10 @@ class Batch(NamedTuple):
 
     period: Period
     table: Table | None
-    extent: tuple[int, int] | None = None
-    """The first and the last instant of its rows, for a period of the calendar."""
+    instants: Indices | None = None
+    """The time of each row, if the log has times."""
+    findings: tuple[Finding, ...] = ()
+    """What is wrong with the times of rows that stand among its own in the log."""
 
 
 class Cut(NamedTuple):
@@ -123,10 +147,16 @@ class Cut(NamedTuple):
     notes: list[str]
     untimed_share: float = 0.0
     """The share of the rows that have no time, and so are in no period."""
+    tallies: Sequence[Tally] = ()
+    """The periods' counts of rows, if they are periods of the calendar."""
+    zone: tzinfo | None = None
 
 
-def cut(given: Iterable[Source], how: Cutting) -> Cut:
-    """Return the periods of these tables. Rows that are cut by time are put in its order."""
+def cut(given: Iterable[Source], how: Cutting, known: Extent | None = None) -> Cut:
+    """Return the periods of these tables. Rows that are cut by time are put in its order.
+
+    `known` is the extent of a history that they will join, within which no time is a stray.
+    """
     if how.every is None:
         return Cut(map(_whole, given), [])
     tables = [(source.label, source.table()) for source in given]
@@ -136,26 +166,67 @@ def cut(given: Iterable[Source], how: Cutting) -> Cut:
     notes = []
     if empty := [label for label, table in tables if not table]:
         notes.append(f"These parts of the log have no rows: {listed(empty)}.")
-    if how.time is None:
-        assert isinstance(how.every, int)
-        return Cut(_by_rows(log, np.arange(log.size), how.every), notes)
-    found = times.read(
-        log.time_column(how.time),
-        lambda row: f"column {how.time!r} at {log.place(row)}",
-        zone=how.zone,
-        date_order=how.date_order,
-        missing=log.tables[0].missing,
-        order_only=isinstance(how.every, int),
-    )
-    if n_without := log.size - len(found.rows):
-        notes.append(f"Rows with no {how.time!r} are not judged: {n_without:,} of {log.size:,}.")
-    order = np.argsort(found.instants, kind="stable")
-    found = found._replace(rows=found.rows[order], instants=found.instants[order])
     if isinstance(how.every, int):
-        return Cut(_by_rows(log, found.rows, how.every), notes, n_without / log.size)
+        _require_few_periods(log.size, how.every)
+        if not how.time:
+            rows = np.arange(log.size)
+            in_order = Times(rows, rows, None, are_ranks=True)
+            return Cut(_by_rows(log, in_order, how.every, []), notes)
+
+    found = _times(log, how)
+    if n_without := log.size - len(found.rows) - len(found.unread):
+        notes.append(
+            f"Rows with no {how.time_words} are not judged: {n_without:,} of {log.size:,}."
+        )
+    if isinstance(how.every, int):
+        batches = _by_rows(log, found, how.every, strays.of(log, how.time[0], found))
+        return Cut(batches, notes, n_without / log.size)
     if found.note:
         notes.append(found.note)
-    return Cut(_by_calendar(log, found, how.every), notes, n_without / log.size)
+    near = strays.near(log, found, how.every, known)
+    far = strays.of(log, how.time[0], found, near)
+    found = found.take(near)
+    _require_clock(found, how, how.every)
+    tallies = _tallies(log, found, how.every)
+    batches = _by_calendar(log, found, tallies, far)
+    return Cut(batches, notes, n_without / log.size, tallies, found.zone)
+
+
+def _require_few_periods(n_rows: int, size: int) -> None:
+    if n_rows > size * MOST_PERIODS:
+        raise TableError(
+            f"{n_rows:,} rows make {-(-n_rows // size):,} periods of {size} rows, and the limit is "
+            f"{MOST_PERIODS:,}; give ",
+            Option("every"),
+            " more rows, or a span such as 1d",
+        )
+
+
+def _times(log: Log, how: Cutting) -> Times:
+    """Return the log's times, in rising order."""
+    columns, missing = [log.time_column(name) for name in how.time], log.tables[0].missing
+    found = times.read(
+        columns[0] if len(columns) == 1 else times.joined(columns, how.notation, missing),
+        lambda row: f"column {how.time_words} at {log.place(row)}",
+        how.notation,
+        missing=missing,
+        may_be_ranks=isinstance(how.every, int),
+    )
+    return found.take(np.argsort(found.instants, kind="stable"))
+
+
+def _require_clock(found: Times, how: Cutting, span: Span) -> None:
+    """Refuse to cut days into shorter periods if the rows do not say when in the day they are."""
+    if span.duration >= zones.DAY:
+        return
+    # A spreadsheet keeps a date as its midnight. One midnight alone may be a whole hour's stamp.
+    has_days = found.instants[0] < found.instants[-1]
+    if found.are_dates or (has_days and not (found.instants % zones.DAY).any()):
+        raise TableError(
+            f"{how.time_words} holds dates with no time of day, so it cannot be cut into periods "
+            f"of {span}; take periods of a day or more, or name the column of times too, in ",
+            Option("time"),
+        )
 
 
 def _whole(source: Source) -> Batch:
@@ -163,39 +234,54 @@ def _whole(source: Source) -> Batch:
     return Batch(Period(label=source.label, n_rows=table.size if table else 0), table)
 
 
-def _by_rows(log: Log, rows: Indices, size: int) -> Iterator[Batch]:
-    for start in range(0, len(rows), size):
-        end = min(start + size, len(rows))
+def _by_rows(log: Log, found: Times, size: int, bad: Sequence[Strays]) -> Iterator[Batch]:
+    for start in range(0, len(found.rows), size):
+        end = min(start + size, len(found.rows))
         label = f"rows {start:,}-{end - 1:,}"
+        instants = None if found.are_ranks else found.instants[start:end]
+        if instants is not None:
+            first, last = (times.text_of(instants[place], found) for place in (0, -1))
+            label += f" ({first} to {last})"
         period = Period(label=label, n_rows=end - start, start=start, end=end)
-        yield Batch(period, log.take(label, rows[start:end]))
+        table = log.take(label, found.rows[start:end])
+        yield Batch(period, table, instants, strays.findings(bad, start, end))
 
 
-def _by_calendar(log: Log, found: Times, span: Span) -> Iterator[Batch]:
-    for start, end in itertools.pairwise(_edges(log, found, span)):
-        first, stop = np.searchsorted(found.instants, list(map(times.instant_of, (start, end))))
-        period = Period(label=span.label(start), n_rows=int(stop - first), start=start, end=end)
+def _by_calendar(
+    log: Log, found: Times, tallies: Sequence[Tally], bad: Sequence[Strays]
+) -> Iterator[Batch]:
+    start = 0
+    for period, _ in tallies:
+        end = start + period.n_rows
         if period.n_rows:
-            extent = int(found.instants[first]), int(found.instants[stop - 1])
-            yield Batch(period, log.take(period.label, found.rows[first:stop]), extent)
+            table = log.take(period.label, found.rows[start:end])
+            yield Batch(period, table, found.instants[start:end], strays.findings(bad, start, end))
         else:
             yield Batch(period, None)
+        start = end
+
+
+def _tallies(log: Log, found: Times, span: Span) -> list[Tally]:
+    edges = _edges(log, found, span)
+    places = np.searchsorted(found.instants, list(map(zones.instant_of, edges))).tolist()
+    tallies = []
+    for (start, first), (end, stop) in itertools.pairwise(zip(edges, places, strict=True)):
+        period = Period(label=span.label(start), n_rows=stop - first, start=start, end=end)
+        extent = int(found.instants[first]), int(found.instants[stop - 1])
+        tallies.append(Tally(period, extent if period.n_rows else None))
+    return tallies
 
 
 def _edges(log: Log, found: Times, span: Span) -> Sequence[datetime]:
     """Return the start of each period from the first time to the last, and the end of the last."""
-    edges: dict[int, datetime] = {}  # Two edges are one instant where the clocks skip a period.
+    first, last = int(found.instants[0]), int(found.instants[-1])
     try:
-        first = times.moment_of(found.instants[0], found.zone)
-        for edge in itertools.islice(span.edges(first), _MOST_PERIODS + 1):
-            edges[times.instant_of(edge)] = edge
-            if times.instant_of(edge) > found.instants[-1]:
-                return [edges[instant] for instant in sorted(edges)]
+        if last - first < MOST_PERIODS * span.duration:
+            return span.edges(first, last, found.zone)
     except (OverflowError, ValueError):
         pass  # Python's calendar has only the years 1 to 9999.
     earliest, latest = (
-        f"{np.datetime64(int(found.instants[end]), 'us').astype('datetime64[s]')} at "
-        f"{log.place(int(found.rows[end]))}"
+        f"{times.text_of(found.instants[end], found)} at {log.place(int(found.rows[end]))}"
         for end in (0, -1)
     )
     raise ValueError(

@@ -13,8 +13,8 @@ from shiftgauge._compare.storage import State
 from shiftgauge._monitor.timeline import judging, periods
 from shiftgauge._monitor.timeline.periods import Cutting
 from shiftgauge._report import timeline_data, timeline_text
-from shiftgauge._report.chronicle import Band, Chronicle, Episode, Period
-from shiftgauge._report.records import Thresholds
+from shiftgauge._report.chronicle import Band, Chronicle, Entry, Episode, Period
+from shiftgauge._report.records import Finding, Thresholds
 
 
 @dataclass(frozen=True, repr=False, kw_only=True, eq=False)
@@ -23,7 +23,7 @@ class Timeline(Result):
 
     periods: tuple[Period, ...]
     reports: tuple[Report | None, ...]
-    """Each period's report, or None if it could not be judged, as an empty one cannot."""
+    """Each period's report, or None if its rows could not be compared, as in an empty one."""
     alarms: tuple[bool, ...]
     """Whether a finding fails in each period. False clears no period whose report is None."""
     episodes: tuple[Episode, ...]
@@ -34,6 +34,8 @@ class Timeline(Result):
     _cut_notes: tuple[str, ...]
     _limits: dict[str, Any]
     _band: tuple[float, ...] | None
+    _facts: tuple[tuple[int, Finding], ...] = ()
+    """The findings of periods that have no report, each with its period's position."""
 
     def to_frame(self) -> Any:
         """Return an Arrow table with a row for each period. An unjudged one has a null alarm."""
@@ -47,11 +49,14 @@ class Timeline(Result):
 
     def _chronicle(self) -> Chronicle:
         limits = Thresholds(**self._limits)
+        entries = [
+            judging.entry(period, report, limits) if report else Entry.unjudged(period)
+            for period, report in zip(self.periods, self.reports, strict=True)
+        ]
+        for place, finding in self._facts:
+            entries[place] = entries[place].with_findings([finding])
         return Chronicle(
-            entries=tuple(
-                judging.entry(period, report, limits)
-                for period, report in zip(self.periods, self.reports, strict=True)
-            ),
+            entries=tuple(entries),
             episodes=self.episodes,
             band=Band(*self._band) if self._band else None,
             notes=self._cut_notes,
@@ -66,18 +71,24 @@ class Timeline(Result):
 
 def monitored(state: State, data: Data, how: Cutting, limits: Thresholds, rng: Seed) -> Timeline:
     """Return the timeline of one table, or of a list or dict of them."""
-    batches, notes, _ = periods.cut(periods.sources("table", data, how.time), how)
-    results = list(judging.judged(state, batches, how.time, limits, rng))
+    cut = periods.cut(periods.sources("table", data, list(how.time)), how)
+    results = [(each.entry, each.report) for each in judging.judged(state, cut, how, limits, rng)]
     if not results:
         raise ValueError("table is empty; give a log, or at least one batch")
-    chronicle = judging.chronicle(state, [each.entry for each in results], notes)
+    chronicle = judging.chronicle(state, [entry for entry, _ in results], cut.notes)
     return Timeline(
         periods=tuple(entry.period for entry in chronicle.entries),
-        reports=tuple(each.report for each in results),
+        reports=tuple(report for _, report in results),
         alarms=tuple(entry.alarm for entry in chronicle.entries),
         episodes=chronicle.episodes,
         notes=tuple(chronicle.remarks()),
         _cut_notes=chronicle.notes,
         _limits=limits._asdict(),
         _band=tuple(chronicle.band) if chronicle.band else None,
+        _facts=tuple(
+            (place, finding)
+            for place, (entry, report) in enumerate(results)
+            if report is None
+            for finding in entry.findings
+        ),
     )

@@ -2,17 +2,21 @@
 
 from __future__ import annotations
 
+import bisect
+import itertools
 import re
 from collections.abc import Iterator
-from datetime import datetime, timedelta, timezone
+from datetime import datetime, timedelta, tzinfo
 from typing import Any, NamedTuple
 
 from shiftgauge._base import checks
+from shiftgauge._monitor.timeline.zones import instant_of, moment_of
 from shiftgauge._report.chronicle import counted
 from shiftgauge._tables.errors import Option, TableError
 
 _MONDAY = datetime(1970, 1, 5)  # Spans count from here, so that every run finds the same edges.
 _HOUR, _DAY = timedelta(hours=1), timedelta(days=1)
+_MONTH, _CLOCK_CHANGE = 365.25 * _DAY / 12, 2 * _HOUR
 _LONGEST = 100 * 366 * _DAY
 
 
@@ -27,21 +31,43 @@ class Span(NamedTuple):
             return counted(self.months, "month")
         return str(self.length).removesuffix(", 0:00:00")
 
-    def edges(self, first: datetime) -> Iterator[datetime]:
-        """Yield the start of the period that holds this moment, and of each one after it."""
-        zone = first.tzinfo
+    @property
+    def duration(self) -> int:
+        """The microseconds in a period, if its months are average and its clocks do not change."""
+        return (self.months * _MONTH + self.length) // timedelta(microseconds=1)
+
+    def edges(self, first: int, last: int, zone: tzinfo | None) -> list[datetime]:
+        """Return the start of each period from one instant's to another's, and the last one's end.
+
+        They depend only on the calendar, so that every run finds the same ones.
+        """
+        margin = _CLOCK_CHANGE if zone else timedelta()
+        earliest, latest = (moment_of(each, zone).replace(tzinfo=None) for each in (first, last))
+        found: set[int] = set()
+        for by_clock in self._by_clock(earliest - margin):
+            found.update(self._instants(by_clock, zone))
+            if by_clock > latest + margin and max(found) > last:
+                break
+        instants = sorted(found | {min(first, *found)})  # Clocks have skipped a whole day.
+        start, stop = bisect.bisect(instants, first) - 1, bisect.bisect(instants, last) + 1
+        return [moment_of(instant, zone) for instant in instants[start:stop]]
+
+    def _by_clock(self, first: datetime) -> Iterator[datetime]:
+        """Yield what the clock shows at each period's start, from the one that holds this time."""
         if self.months:
             month = (12 * first.year + first.month - 1) // self.months * self.months
-            while True:
-                yield datetime(month // 12, month % 12 + 1, 1, tzinfo=zone)
-                month += self.months
-        into_period = (first.replace(tzinfo=None) - _MONDAY) % self.length
-        # A day may have 23 or 25 hours when the clocks change, but an hour is always an hour.
-        edge = first.astimezone(timezone.utc) if zone and self.length <= _HOUR else first
-        edge -= into_period
-        while True:
-            yield edge.astimezone(zone) if zone else edge
-            edge += self.length
+            for each in itertools.count(month, self.months):
+                yield datetime(each // 12, each % 12 + 1, 1)
+        start = first - (first - _MONDAY) % self.length
+        for count in itertools.count():
+            yield start + count * self.length
+
+    def _instants(self, by_clock: datetime, zone: tzinfo | None) -> set[int]:
+        """Return when a period starts, given that the clocks may skip this time or repeat it."""
+        one, other = (instant_of(by_clock.replace(tzinfo=zone, fold=fold)) for fold in (0, 1))
+        # A day may have 23 or 25 hours, but an hour that is repeated is a period of its own.
+        is_repeated = one < other and not self.months and self.length <= _HOUR
+        return {one, other} if is_repeated else {one}
 
     def label(self, start: datetime) -> str:
         """Return the name of the period with this start, in no more detail than it needs."""

@@ -1,0 +1,119 @@
+"""Rows whose time is unreadable or absurd. They are findings, and belong to no period."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable, Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftgauge._base.types import Indices
+from shiftgauge._compare.findings import fact
+from shiftgauge._monitor.timeline import times
+from shiftgauge._monitor.timeline.closing import FEWEST_ROWS, Extent
+from shiftgauge._monitor.timeline.log import Log
+from shiftgauge._monitor.timeline.spans import Span
+from shiftgauge._monitor.timeline.times import Times
+from shiftgauge._monitor.timeline.zones import DAY, SECOND
+from shiftgauge._report.chronicle import counted
+from shiftgauge._report.records import Finding
+
+DECADE = 3653 * DAY
+"""No log pauses for so long."""
+
+
+def near(log: Log, found: Times, span: Span, known: Extent | None) -> slice:
+    """Return the places, among rising times, of those that make up the log.
+
+    A long pause parts the times into stretches. The stretches at either end are strays if they are
+    tiny, or lie a decade from the rest.
+    """
+    instants = found.instants
+    pause = min(max(31 * DAY, 12 * span.duration), 2000 * span.duration)
+    starts = np.flatnonzero(np.diff(instants) > pause) + 1
+    stretches = np.split(instants, starts)
+
+    def distance(stretch: Indices, extent: Sequence[int]) -> int:
+        return max(int(stretch[0]) - int(extent[-1]), int(extent[0]) - int(stretch[-1]), 0)
+
+    def weight(stretch: Indices) -> tuple[int, ...]:
+        """Rank the stretches. A stand-in such as 1970-01-01 may be common, but is one time."""
+        is_possible = known is None or distance(stretch, known) <= max(DECADE, pause)
+        now = [int(time.time() * SECOND)]
+        return (
+            is_possible,
+            np.count_nonzero(np.diff(stretch)),
+            len(stretch),
+            -distance(stretch, now),
+        )
+
+    middle = max(range(len(stretches)), key=lambda place: weight(stretches[place]))
+    main = stretches[middle]
+    if not weight(main)[0]:
+        raise ValueError(
+            f"{log.place(int(found.rows[0]))} is dated {times.text_of(instants[0], found)}, and no "
+            "row is within ten years of the history; mend the times, or start a new history"
+        )
+    usual = np.median(np.unique(main // span.duration, return_counts=True)[1])
+    tiny = min(times.FEW * len(main), max(FEWEST_ROWS, usual / 2))
+
+    def outermost(step: int) -> int:
+        kept = place = middle
+        while 0 <= (place := place + step) < len(stretches):
+            stretch = stretches[place]
+            if distance(stretch, stretches[kept]) > max(DECADE, pause):
+                break
+            if len(stretch) > tiny or (known and distance(stretch, known) <= pause):
+                kept = place
+        return kept
+
+    bounds = [0, *starts.tolist(), len(instants)]
+    return slice(bounds[outermost(-1)], bounds[outermost(1) + 1])
+
+
+class Strays(NamedTuple):
+    """Holds rows with one kind of bad time. Each is told in the period of its neighbour."""
+
+    kind: str
+    column: Hashable
+    what: str
+    neighbours: Indices
+    """For each, the place among the log's good times of the row before it, or else after it."""
+    example: Callable[[int], str]
+
+
+def of(log: Log, column: Hashable, found: Times, good: slice = slice(None)) -> list[Strays]:
+    """Return the rows whose cell is no time, and those whose time is outside the good ones."""
+    kept = found.rows[good]
+    if not found.unread and len(kept) == len(found.rows):
+        return []
+    order = np.argsort(kept)
+
+    def neighbours(rows: Sequence[int] | Indices) -> Indices:
+        return order[np.maximum(np.searchsorted(kept[order], rows) - 1, 0)]
+
+    far = found.take(np.delete(np.arange(len(found.rows)), good))
+
+    def dated(place: int) -> str:
+        when = times.text_of(far.instants[place], far)
+        return f"{log.place(int(far.rows[place]))} has {when}"
+
+    def unread(place: int) -> str:
+        return f"the first is {log.place(found.unread[place])}"
+
+    return [
+        Strays("range", column, "is far from all other times", neighbours(far.rows), dated),
+        Strays("type", column, "is no time", neighbours(found.unread), unread),
+    ]
+
+
+def findings(strays: Sequence[Strays], start: int, end: int) -> tuple[Finding, ...]:
+    """Return the findings of the period that has these places among the good times."""
+    found = []
+    for kind, column, what, neighbours, example in strays:
+        own = np.flatnonzero((start <= neighbours) & (neighbours < end))
+        if len(own):
+            text = f"{column} {what} in {counted(len(own), 'row')}, which no period holds"
+            found.append(fact(kind, column, f"{text}: {example(int(own[0]))}", fails=True))
+    return tuple(found)
