@@ -90,8 +90,8 @@ def _may_hold_lists(column: Any) -> bool:
     except arrow.UnreadableError:
         return False
     if arrow.is_text(head):
-        may_be_list = pc.match_substring_regex(head, r"^\s*(?:[\[({]|$)")
-        return bool(pc.any(may_be_list.fill_null(True)).as_py())
+        starts = {(text or "").lstrip()[:1] for text in head.to_pylist()}
+        return starts == {""} or not starts.isdisjoint("[({")
     return vectors.is_list(head.type) or pa.types.is_null(head.type)
 
 
