@@ -103,3 +103,30 @@ SCORES, LABELS = [0.1, 0.3, 0.6, 0.9] * 10, [0, 0, 1, 1] * 10
 def test_bad_input_says_what_to_pass(source, labels, target, message):
     with pytest.raises(ValueError, match=message):
         sg.label_shift(source, labels, target)
+
+
+def test_a_class_that_was_rare_in_the_source_keeps_the_level(rng):
+    def scored(share):
+        labels = rng.random(2000) < share
+        return softmax(np.c_[np.full(2000, 6), 2 * rng.normal(2 * labels)], axis=1), labels
+
+    results = [sg.label_shift(*scored(0.02), scored(0.2)[0]) for _ in range(150)]
+    allowed = stats.binom.isf(1e-3, 150, 0.05)
+    assert sum(s.pvalue <= 0.05 for s in results) <= allowed
+    assert sum(not s.low[1] <= 0.2 <= s.high[1] for s in results) <= allowed
+
+
+@pytest.mark.parametrize(("noise", "second"), [(0, 0), (0.05, 0), (0, 0.7)])
+def test_classes_that_look_alike_leave_a_clear_one_a_narrow_interval(noise, second, rng):
+    def scored(shares):
+        labels = rng.choice(3, 2000, p=shares)
+        x = rng.normal(np.array([0, second, 4])[labels])
+        logs = -((x[:, None] - [0, 0, 4]) ** 2) / 2
+        return softmax(logs + rng.normal(0, noise, logs.shape), axis=1), labels
+
+    truth = np.array([0.05, 0.45, 0.5])
+    results = [sg.label_shift(*scored(EVEN), scored(truth)[0]) for _ in range(25)]
+    misses = np.sum([(s.low > truth) | (s.high < truth) for s in results], axis=0)
+    assert misses.max() <= stats.binom.isf(1e-3, 25, 0.05)
+    assert max(s.high[2] - s.low[2] for s in results) < 0.1
+    assert all(s.priors.sum() == pytest.approx(1) for s in results)
