@@ -1,12 +1,13 @@
 """Features as small whole numbers, which the reference alone defines.
 
-A feature's bins are `MISSING`, `BELOW` and then the reference's values in rising order, or its
-categories. `BEYOND` holds larger numbers and new categories.
+The bins of numbers are `MISSING`, `BELOW`, the reference's values in rising order, and `BEYOND`.
+Those of categories are `MISSING`, `NEW`, and one for each category of the reference.
 """
 
 from __future__ import annotations
 
 import dataclasses
+import enum
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -20,10 +21,20 @@ from shiftgauge._tables.pairing import Pair
 
 N_BINS = 128
 MISSING, BELOW, BEYOND = 0, 1, N_BINS - 1
+NEW = 1
 _FIRST = 2
-_MOST_CATEGORIES = 40  # Rarer categories share a bin.
+_LAST = 2**16 - 1  # Categories that are rarer still share this bin.
+_FEW_CATEGORIES = 40
+_HAIR = 0.02  # A number may pass the reference's by this share of their interquartile range.
 _DIRECTIONS = 8  # An embedding becomes this many features, along its leading directions.
 _ROWS_FOR_DIRECTIONS = 1000
+
+
+class Derived(enum.Enum):
+    """Names the features that are made from the scores, in words that a reason can use."""
+
+    SCORE = "the scores"
+    SURPRISE = "how the scores follow from the inputs"
 
 
 @dataclass(frozen=True)
@@ -36,14 +47,22 @@ class Bins:
     categorical: Flags
     chances: Doubles
     """For each feature, the chance that a further reference row would hold an unseen value."""
+    sizes: Indices
+    """The number of each feature's bins."""
+
+    @property
+    def wide(self) -> Flags:
+        """The features that have too many categories for a tree to sort."""
+        return self.categorical & (self.sizes > _FIRST + _FEW_CATEGORIES)
 
     def take(self, rows: Indices) -> Bins:
         return dataclasses.replace(self, matrix=self.matrix[rows])
 
     def counts(self) -> Indices:
         """Return how many rows lie in each bin, as [feature, bin]."""
-        counts = [np.bincount(feature, minlength=N_BINS) for feature in self.matrix.T]
-        return np.array(counts, np.int64).reshape(-1, N_BINS)
+        size = self.sizes.max(initial=N_BINS)
+        counts = [np.bincount(feature, minlength=size) for feature in self.matrix.T]
+        return np.array(counts, np.int64).reshape(-1, size)
 
     def columns(self) -> dict[Hashable, list[int]]:
         """Return the places of each column's features."""
@@ -57,7 +76,9 @@ class Bins:
         wanted = set(names)
         kept = np.array([name in wanted for name in self.names], bool)
         own = tuple(name for name in self.names if name in wanted)
-        return Bins(self.matrix[:, kept], own, self.categorical[kept], self.chances[kept])
+        return Bins(
+            self.matrix[:, kept], own, self.categorical[kept], self.chances[kept], self.sizes[kept]
+        )
 
     def beside(self, name: Hashable, values: Doubles, reference_values: Doubles) -> Bins:
         """Return the features and one more, which is binned as the reference's values are."""
@@ -66,6 +87,7 @@ class Bins:
             (*self.names, name),
             np.append(self.categorical, False),
             np.append(self.chances, 2 / (len(reference_values) + 1)),
+            np.append(self.sizes, N_BINS),
         )
 
 
@@ -93,12 +115,15 @@ class Binner:
             names += [pair.name] * len(own)
             categorical += [pair.kind == "categorical"] * len(own)
             chances += [chance] * len(own)
-        matrix = np.array(features, np.uint8).reshape(len(names), len(rows)).T
-        self.reference = Bins(matrix, tuple(names), np.array(categorical, bool), np.array(chances))
+        matrix = np.array(features, np.uint16).reshape(len(names), len(rows)).T
+        sizes = np.where(categorical, matrix.max(axis=0).astype(np.int64) + 1, N_BINS)
+        self.reference = Bins(
+            matrix, tuple(names), np.array(categorical, bool), np.array(chances), sizes
+        )
 
     def batch(self, pairs: Mapping[Hashable, Pair], size: int) -> Bins:
         """Return the bins of the pairs' target. A column that has no pair is wholly missing."""
-        matrix = np.full((size, len(self.reference.names)), MISSING, np.uint8)
+        matrix = np.full((size, len(self.reference.names)), MISSING, np.uint16)
         for name, places in self.reference.columns().items():
             if (pair := pairs.get(name)) is None:
                 continue
@@ -112,13 +137,12 @@ class Binner:
     def _lookup(self, pair: Pair, place: int) -> Any:
         """Return the bin of each of the pair's codes."""
         codes = pair.codes[self._rows]
-        lookup = np.zeros(len(pair.levels) + 1, np.uint8)
+        lookup = np.zeros(len(pair.levels) + 1, np.uint16)
         lookup[codes] = self.reference.matrix[:, place]
-        if pair.kind == "numeric":  # A new number joins the bin of the next lower one.
-            lookup = np.maximum.accumulate(np.maximum(lookup, BELOW))
-            lookup[codes.max() + 1 :] = BEYOND
+        if pair.kind == "numeric":
+            lookup[1:] = _of_nearest(pair.levels.astype(np.float64), lookup[1:])
         else:
-            lookup[lookup == MISSING] = BEYOND
+            lookup[lookup == MISSING] = NEW
         lookup[0] = MISSING
         return lookup
 
@@ -132,21 +156,35 @@ def _of_numbers(values: Doubles, reference_values: Doubles) -> Any:
     """Return bins that hold about equally many of the reference's values. NaN is missing."""
     known = np.sort(reference_values[~np.isnan(reference_values)])
     if not len(known):
-        return np.where(np.isnan(values), MISSING, BEYOND).astype(np.uint8)
+        return np.where(np.isnan(values), MISSING, BEYOND).astype(np.uint16)
     edges, room = np.unique(known), BEYOND - _FIRST
     if len(edges) > room:
         edges = np.unique(known[np.arange(room) * len(known) // room])
     bins = BELOW + np.searchsorted(edges, values, side="right")
     bins[values > known[-1]] = BEYOND
     bins[np.isnan(values)] = MISSING
-    return bins.astype(np.uint8)
+    return bins.astype(np.uint16)
+
+
+def _of_nearest(levels: Doubles, bins: Any) -> Any:
+    """Return the bins of rising numbers. One that has none joins the nearest that has one."""
+    places = np.flatnonzero(bins)
+    if not len(places):
+        return BEYOND
+    known = levels[places]
+    finite = known[np.isfinite(known)]
+    hair = _HAIR * np.ptp(np.quantile(finite, [0.25, 0.75])) if len(finite) else 0
+    with np.errstate(invalid="ignore"):  # Halfway between two infinities is NaN.
+        nearest = bins[places[np.searchsorted(known[:-1] / 2 + known[1:] / 2, levels)]]
+    nearest[levels < known[0] - hair], nearest[levels > known[-1] + hair] = BELOW, BEYOND
+    return np.where(bins == MISSING, nearest, bins)
 
 
 def _of_categories(codes: Indices) -> Any:
     counts = np.bincount(codes)
-    lookup = np.full(len(counts), MISSING, np.uint8)
+    lookup = np.full(len(counts), MISSING, np.uint16)
     commonest_first = 1 + np.argsort(-counts[1:], kind="stable")
-    lookup[commonest_first] = _FIRST + np.minimum(np.arange(len(counts) - 1), _MOST_CATEGORIES)
+    lookup[commonest_first] = np.minimum(_FIRST + np.arange(len(counts) - 1), _LAST)
     return lookup[codes]
 
 

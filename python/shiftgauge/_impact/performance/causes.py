@@ -67,8 +67,7 @@ def _shapley_values(
     m, n = len(reference.matrix), len(batch.matrix)
     pool = dataclasses.replace(reference, matrix=np.concatenate([reference.matrix, batch.matrix]))
     sides = np.arange(m), np.arange(m, m + n)
-    rows = np.concatenate([learners.some_rows(side, _EFFORT.most_rows, rng) for side in sides])
-    model = learners.trees(pool, targets / (targets.std() or 1), _EFFORT, rows)
+    model = learners.Trees(pool, targets / (targets.std() or 1), _EFFORT, sides, rng)
 
     columns = pool.columns()
     n_walks = int(np.clip(_STEPS_IN_ALL // len(columns), _FEWEST_WALKS, _MOST_WALKS))

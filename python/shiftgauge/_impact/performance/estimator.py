@@ -10,9 +10,9 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from shiftgauge._impact.performance import causes, chance, labeled, learners, relevance, trust
-from shiftgauge._impact.performance.bins import Binner, Bins
+from shiftgauge._impact.performance.bins import Binner, Bins, Derived
 from shiftgauge._impact.performance.logs import Log, Task
-from shiftgauge._impact.performance.outcomes import Derived, LabelModel, LossModel, leading_scores
+from shiftgauge._impact.performance.outcomes import LabelModel, LossModel, leading_scores
 from shiftgauge._impact.performance.overlap import Overlap, overlap, score_drift
 from shiftgauge._impact.performance.result import PerformanceEstimate
 from shiftgauge._impact.performance.unlabeled import Sample

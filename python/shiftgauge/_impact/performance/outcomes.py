@@ -6,15 +6,13 @@ is too sure of one subgroup. They count only as far as they help on rows that th
 
 from __future__ import annotations
 
-import enum
-
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, softmax
 
 from shiftgauge._base.types import Doubles, Flags
 from shiftgauge._impact.performance import learners
-from shiftgauge._impact.performance.bins import Bins
+from shiftgauge._impact.performance.bins import Bins, Derived
 from shiftgauge._impact.performance.learners import CrossFit, Effort, log_odds
 from shiftgauge._impact.performance.logs import Log
 from shiftgauge._impact.performance.metrics import Metric, Predictions
@@ -27,13 +25,6 @@ _CLEAR_GAIN = 2  # The trees must help by this many standard errors.
 _LEAST_VARIANCE = 0.02  # This bounds the step that one surprising label can ask of the trees.
 _LEAST_LOSS = 0.02  # No row is expected to err by less than this share of the usual error.
 _LEAST_PROBABILITY = 1e-6
-
-
-class Derived(enum.Enum):
-    """Names the features that are made from the scores, in words that a reason can use."""
-
-    SCORE = "the scores"
-    SURPRISE = "how the scores follow from the inputs"
 
 
 def leading_scores(predictions: Predictions) -> Doubles:

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import bdtrc, expit, softmax
 from scipy.stats import ks_2samp
 
-from shiftgauge._base.types import Doubles, Flags
+from shiftgauge._base.types import Doubles, Flags, Indices
 from shiftgauge._impact.performance import learners
 from shiftgauge._impact.performance.bins import Bins
 from shiftgauge._impact.performance.learners import Effort
@@ -79,7 +79,10 @@ def overlap(reference: Bins, batch: Bins, rng: np.random.Generator) -> Overlap:
         ranked = np.argsort(-moved)[: np.count_nonzero(moved >= moved.max() / 2)]
     culprits = list(dict.fromkeys(reference.names[place] for place in ranked))
     unsupported = max(float((outside.mean() - chance) / (1 - chance)), 0) if chance < 1 else 0.0
-    return Overlap(logits, softmax(logits[:m]), differs, outside, unsupported, culprits)
+    weights = softmax(logits[:m])
+    for place in np.flatnonzero(reference.wide):
+        weights = _raked(weights, reference.matrix[:, place], batch.matrix[:, place])
+    return Overlap(logits, weights, differs, outside, unsupported, culprits)
 
 
 def shares(bins: Bins) -> Doubles:
@@ -106,6 +109,24 @@ def _beyond_chance(counts: Doubles, size: int, chances: Doubles | float) -> Flag
     return bdtrc(counts - 1, size, np.minimum(allowed, 1)) < level
 
 
+def _raked(weights: Doubles, ours: Indices, theirs: Indices) -> Doubles:
+    """Return weights that give each category its share of the batch, if the shares clearly differ.
+
+    Of categories with few rows each, trees learn only a part of the change.
+    """
+    size = int(max(ours.max(), theirs.max())) + 1
+    in_batch = np.bincount(theirs, minlength=size)
+    totals = in_batch + np.bincount(ours, minlength=size)
+    share, occurs = len(theirs) / totals.sum(), totals > 0
+    variances = totals[occurs] * share * (1 - share)
+    # Pearson's terms, whose mean and variance are those of binomial counts.
+    excess = ((in_batch - share * totals)[occurs] ** 2 / variances - 1).sum()
+    if excess <= _CLEAR_GAP * np.sqrt((2 + (1 - 6 * share * (1 - share)) / variances).sum()):
+        return weights
+    raked = weights * in_batch[ours] / np.bincount(ours, weights)[ours]
+    return raked / raked.sum() if raked.any() else weights
+
+
 def _logits(reference: Bins, batch: Bins, rng: np.random.Generator) -> Doubles:
     """Return cross-fitted and calibrated log odds, which are all equal if they tell nothing."""
     m, n = len(reference.matrix), len(batch.matrix)
@@ -118,10 +139,9 @@ def _logits(reference: Bins, batch: Bins, rng: np.random.Generator) -> Doubles:
     raw = np.empty(m + n)
     for fold in range(_N_FOLDS):
         sides = [np.flatnonzero((folds != fold) & side) for side in (~in_batch, in_batch)]
-        sides = [learners.some_rows(rows, _EFFORT.most_rows, rng) for rows in sides]
-        model = learners.trees(pool, in_batch, _EFFORT, np.concatenate(sides))
-        prior = np.log(len(sides[1]) / len(sides[0]))
-        raw[folds == fold] = model.decision_function(pool.matrix[folds == fold]) - prior
+        model = learners.Trees(pool, in_batch, _EFFORT, sides, rng)
+        prior = np.log(model.sizes[1] / model.sizes[0])
+        raw[folds == fold] = model.predict(pool.matrix[folds == fold]) - prior
     if raw[m:].mean() - raw[:m].mean() <= _CLEAR_GAP * raw.std() * np.sqrt(1 / m + 1 / n) + 1e-9:
         return even
     design = np.column_stack([np.ones(m + n), raw])

@@ -8,10 +8,10 @@ import numpy as np
 
 from shiftgauge._base.types import Doubles
 from shiftgauge._impact.performance import learners
-from shiftgauge._impact.performance.bins import Bins
+from shiftgauge._impact.performance.bins import Bins, Derived
 from shiftgauge._impact.performance.learners import CrossFit, Effort
 from shiftgauge._impact.performance.metrics import Predictions
-from shiftgauge._impact.performance.outcomes import Derived, leading_scores
+from shiftgauge._impact.performance.outcomes import leading_scores
 
 IMITATION = Effort(n_trees=40, n_leaves=16, learning_rate=0.25, most_rows=8000)
 _FURTHER_CLASSES = 3

@@ -10,9 +10,9 @@ import numpy as np
 
 from shiftgauge._base.result import printable
 from shiftgauge._impact.performance import labeled, unlabeled
+from shiftgauge._impact.performance.bins import Derived
 from shiftgauge._impact.performance.logs import Log
 from shiftgauge._impact.performance.metrics import OF_REGRESSORS, Estimate, Metric
-from shiftgauge._impact.performance.outcomes import Derived
 from shiftgauge._impact.performance.overlap import Overlap
 from shiftgauge._impact.performance.unlabeled import Sample
 
