@@ -13,7 +13,7 @@ from shiftgauge._impact.performance import causes, chance, labeled, learners, re
 from shiftgauge._impact.performance.bins import Binner, Bins, Derived
 from shiftgauge._impact.performance.logs import Log, Task
 from shiftgauge._impact.performance.outcomes import LabelModel, LossModel, leading_scores
-from shiftgauge._impact.performance.overlap import Overlap, overlap, score_drift
+from shiftgauge._impact.performance.overlap import Overlap, net_drift, overlap, score_drift
 from shiftgauge._impact.performance.result import PerformanceEstimate
 from shiftgauge._impact.performance.unlabeled import Sample
 from shiftgauge._tables.column import Column
@@ -50,7 +50,7 @@ class Estimator:
             model = LossModel if task.is_regression else LabelModel
             self._model = model(task.metric, log, bins, rng)
             self._imitations = relevance.imitations(log.predictions, bins, rng)
-            fits = [*self._imitations, *filter(None, [self._model.trees])]
+            fits = [*self._imitations, *self._model.trees]
             used = set().union(*(relevance.used_columns(fitted, rng) for fitted in fits))
         self._relevant = [name for name in bins.columns() if name in used]
         self.reference = Sample(log, self._model.held_out, bins)
@@ -61,7 +61,11 @@ class Estimator:
         bins = self._binner.batch(by_name, log.size)
         lacking = [name for name in self._relevant if name not in by_name]
         batch = Sample(log, self._model.expected(log.predictions, bins), bins)
-        return Examined(batch, bins, overlap(*self._what_matters(log, bins, rng), rng), lacking)
+        found = overlap(*self._what_matters(log, bins, rng), rng)
+        if hidden := relevance.hidden_share(self._imitations):
+            drift = net_drift(self._scores, log.predictions.scores)
+            found = found._replace(hidden_drift=hidden * drift)
+        return Examined(batch, bins, found, lacking)
 
     def estimate(
         self, log: Log, pairs: Sequence[Pair], confidence: float, seed: int

@@ -214,15 +214,9 @@ def _own_name(table: Table, option: str, name: Hashable) -> Hashable:
     return table.names[selection.position(option, name, table)]
 
 
-def _column(table: Table, option: str, name: Hashable, *, as_labels: bool = False) -> Column:
-    own = _own_name(table, option, name)
-    options = selection.Options(columns=(own,), categorical=(own,) if as_labels else ())
-    return selection.select(table, options).columns[own]
-
-
 def _numbers(table: Table, option: str, name: Hashable, wanted: str) -> Doubles:
     """Return a column's finite numbers, with NaN where one is missing."""
-    column = _column(table, option, name)
+    column = selection.column_named(table, option, name)
     if column.kind == "other" or (column.kind != "numeric" and column.present()):
         raise TableError(
             f"{table.label}: column {name!r} does not hold numbers; ",
@@ -325,9 +319,9 @@ class _LabelTexts(NamedTuple):
 
     @classmethod
     def read(cls, table: Table, name: Hashable) -> _LabelTexts:
-        column = _column(table, "label", name, as_labels=True).occurring()
+        column = selection.column_named(table, "label", name, as_labels=True).occurring()
         texts = column.labels()
-        is_missing = _column(table, "label", name).codes == MISSING_CODE
+        is_missing = selection.column_named(table, "label", name).codes == MISSING_CODE
         codes = np.unique(column.codes[is_missing & (column.codes != MISSING_CODE)])
         return cls(column.codes, texts, {texts[code] for code in codes})
 

@@ -46,7 +46,7 @@ class LossModel:
         errors, losses = log.masses("mae")[:, 0], log.masses(metric)[:, 0]
         excess = errors / (errors.mean() or 1) - 1
         fitted = CrossFit(self._features(log.predictions, bins), excess, _OF_LOSSES, _N_FOLDS, rng)
-        self.trees = fitted if _helps(fitted.held_out, excess) else None
+        self.trees = [fitted] if _helps(fitted.held_out, excess) else []
         shape = self._shape(fitted.held_out)
         self._mean, self._mean_shape, self._slope = losses.mean(), shape.mean(), 0.0
         if self.trees:
@@ -55,9 +55,9 @@ class LossModel:
 
     def expected(self, predictions: Predictions, bins: Bins) -> Doubles:
         """Return the expected masses of new rows."""
-        if self.trees is None:
+        if not self.trees:
             return self._masses(np.zeros(len(bins.matrix)))
-        return self._masses(self.trees.predict(self._features(predictions, bins).matrix))
+        return self._masses(self.trees[0].predict(self._features(predictions, bins).matrix))
 
     def _features(self, predictions: Predictions, bins: Bins) -> Bins:
         return bins.beside(Derived.SCORE, leading_scores(predictions), self._outputs)
@@ -85,26 +85,32 @@ class LabelModel:
         self._logits = log_odds(self._scaled(predictions)[_is_event(predictions)])
         self._knots = np.unique(np.quantile(self._logits, np.linspace(0, 1, _N_KNOTS)))
 
-        self._calibrate(self._design(self._logits), events)
-        chances = expit(self._logits + self._design(self._logits) @ self._coefficients)
-        # The trees take one Newton step on the logits.
-        variances = np.maximum(chances * (1 - chances), _LEAST_VARIANCE)
-        steps = (events - chances) / variances
         features = bins.beside(Derived.SCORE, self._logits, self._logits)
-        fitted = CrossFit(features, steps, _OF_LABELS, _N_FOLDS, rng, variances)
-        self.trees = fitted if _helps(fitted.held_out, events - chances) else None
-        held_out_steps = fitted.held_out if self.trees else None
-        if self.trees:
-            self._calibrate(self._design(self._logits, held_out_steps), events)
-        self.held_out = self._masses(predictions, held_out_steps)
+
+        self.trees: list[CrossFit] = []
+        self._stages: list[int] = []
+        held_out: list[Doubles] = []
+        self._calibrate(self._design(self._logits, held_out), events)
+        for stage, signs in enumerate(_signs(predictions)):
+            design = self._design(self._logits, held_out)
+            chances = expit(self._logits + design @ self._coefficients)
+            # The trees take one Newton step on the logits.
+            variances = np.maximum(chances * (1 - chances), _LEAST_VARIANCE)
+            residuals = signs * (events - chances)
+            fitted = CrossFit(features, residuals / variances, _OF_LABELS, _N_FOLDS, rng, variances)
+            if _helps(fitted.held_out, residuals):
+                self.trees.append(fitted)
+                self._stages.append(stage)
+                held_out.append(signs * fitted.held_out)
+                self._calibrate(self._design(self._logits, held_out), events)
+        self.held_out = self._masses(predictions, held_out)
 
     def expected(self, predictions: Predictions, bins: Bins) -> Doubles:
         """Return the expected masses of new rows."""
-        if self.trees is None:
-            return self._masses(predictions, None)
         logits = log_odds(self._scaled(predictions)[_is_event(predictions)])
-        features = bins.beside(Derived.SCORE, logits, self._logits)
-        return self._masses(predictions, self.trees.predict(features.matrix))
+        matrix = bins.beside(Derived.SCORE, logits, self._logits).matrix
+        fits = zip(_signs(predictions)[self._stages], self.trees, strict=True)
+        return self._masses(predictions, [signs * own.predict(matrix) for signs, own in fits])
 
     def _scaled(self, predictions: Predictions) -> Doubles:
         if self._scaling is None:
@@ -112,11 +118,10 @@ class LabelModel:
         logs = np.log(np.maximum(predictions.scores, _LEAST_PROBABILITY))
         return softmax(self._scaling[0] * logs + self._scaling[1:], axis=1)
 
-    def _design(self, logits: Doubles, steps: Doubles | None = None) -> Doubles:
+    def _design(self, logits: Doubles, steps: list[Doubles]) -> Doubles:
         """Return a level, a slope, any steps of the trees, and a tent around each knot."""
         tents = [np.interp(logits, self._knots, unit) for unit in np.eye(len(self._knots))]
-        free = [np.ones(len(logits)), logits] + ([] if steps is None else [steps])
-        return np.column_stack([*free, *tents])
+        return np.column_stack([np.ones(len(logits)), logits, *steps, *tents])
 
     def _calibrate(self, design: Doubles, events: Doubles) -> None:
         # A small reference bends the curve little, and a large one as it likes.
@@ -124,7 +129,7 @@ class LabelModel:
         penalties[-len(self._knots) :] = 4
         self._coefficients = learners.logistic(design, events, self._logits, penalties)
 
-    def _masses(self, predictions: Predictions, steps: Doubles | None) -> Doubles:
+    def _masses(self, predictions: Predictions, steps: list[Doubles]) -> Doubles:
         is_event, scaled = _is_event(predictions), self._scaled(predictions)
         logits = log_odds(scaled[is_event])
         chances = expit(logits + self._design(logits, steps) @ self._coefficients)
@@ -139,6 +144,18 @@ def _is_event(predictions: Predictions) -> Flags:
     size, n_classes = predictions.scores.shape
     classes = np.ones(size, np.int64) if n_classes == 2 else predictions.classes
     return classes[:, None] == np.arange(n_classes)
+
+
+def _signs(predictions: Predictions) -> Doubles:
+    """Return a row for each fit of trees: the way that its step moves each row's logit.
+
+    Of two classes, the first fit learns where the predicted class is wrong more often than the
+    scores say. Those errors go both ways, and would cancel in a fit for the positive class.
+    """
+    ones = np.ones((1, len(predictions.classes)))
+    return (
+        np.vstack([2 * predictions.classes - 1, ones]) if predictions.scores.shape[1] == 2 else ones
+    )
 
 
 def _helps(held_out: Doubles, residuals: Doubles) -> bool:

@@ -7,7 +7,7 @@ from collections.abc import Hashable
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import bdtrc, expit, softmax
+from scipy.special import bdtrc, expit, kolmogi, softmax
 from scipy.stats import ks_2samp
 
 from shiftgauge._base.types import Doubles, Flags, Indices
@@ -40,6 +40,8 @@ class Overlap(NamedTuple):
     """The share of the batch that is outside, less what chance explains."""
     culprits: list[Hashable]
     """The columns that hold unseen values, or else those that moved most."""
+    hidden_drift: float = 0.0
+    """The drift of the scores beyond chance, as far as inputs that are not logged caused it."""
 
     @property
     def effective_size(self) -> float:
@@ -80,7 +82,7 @@ def overlap(reference: Bins, batch: Bins, rng: np.random.Generator) -> Overlap:
     culprits = list(dict.fromkeys(reference.names[place] for place in ranked))
     unsupported = max(float((outside.mean() - chance) / (1 - chance)), 0) if chance < 1 else 0.0
     weights = softmax(logits[:m])
-    for place in np.flatnonzero(reference.wide):
+    for place in np.flatnonzero(reference.categorical if differs else reference.wide):
         weights = _raked(weights, reference.matrix[:, place], batch.matrix[:, place])
     return Overlap(logits, weights, differs, outside, unsupported, culprits)
 
@@ -102,6 +104,17 @@ def score_drift(reference: Doubles, batch: Doubles) -> float:
     return max(float(ks_2samp(*both, method="asymp").statistic) for both in columns)
 
 
+def net_drift(reference: Doubles, batch: Doubles) -> float:
+    """Return the drift of the scores, less what chance gives in one of twenty batches."""
+    level = 0.05 / max(reference.shape[1] - 1, 1)
+    chance = kolmogi(level) * np.sqrt(1 / len(reference) + 1 / len(batch))
+    return (
+        max(float((score_drift(reference, batch) - chance) / (1 - chance)), 0)
+        if chance < 1
+        else 0.0
+    )
+
+
 def _beyond_chance(counts: Doubles, size: int, chances: Doubles | float) -> Flags:
     allowed = np.minimum(_ALLOWANCE * chances, (1 + chances) / 2)
     # A lone row has no company to make it significant, so a rare enough one always counts.
@@ -112,7 +125,7 @@ def _beyond_chance(counts: Doubles, size: int, chances: Doubles | float) -> Flag
 def _raked(weights: Doubles, ours: Indices, theirs: Indices) -> Doubles:
     """Return weights that give each category its share of the batch, if the shares clearly differ.
 
-    Of categories with few rows each, trees learn only a part of the change.
+    Trees learn only a part of a change, and least of one among categories with few rows each.
     """
     size = int(max(ours.max(), theirs.max())) + 1
     in_batch = np.bincount(theirs, minlength=size)

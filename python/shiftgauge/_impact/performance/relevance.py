@@ -17,6 +17,7 @@ IMITATION = Effort(n_trees=40, n_leaves=16, learning_rate=0.25, most_rows=8000)
 _FURTHER_CLASSES = 3
 _CLEAR_LOSS = 2.5  # Shuffling a column that matters raises the error by this many standard errors,
 _LEAST_SHARE = 0.002  # and by this share of the variance of the predictions.
+_WELL_EXPLAINED = 0.6  # Given all of a model's inputs, the trees explain this much of its scores.
 _ROWS_IN_ALL = 100_000
 _FEWEST_ROWS, _MOST_ROWS = 300, 4000
 
@@ -35,6 +36,15 @@ def imitations(predictions: Predictions, bins: Bins, rng: np.random.Generator) -
     if not bins.names:
         return []
     return [CrossFit(bins, own, IMITATION, 2, rng) for own in imitated(predictions, predictions)]
+
+
+def hidden_share(fits: list[CrossFit]) -> float:
+    """Return how far the scores come from inputs that are not logged, from 0 to 1."""
+    explained = [
+        1 - np.var(own.targets - own.held_out) / own.targets.var() if own.targets.var() else 1
+        for own in fits
+    ]
+    return float(np.clip(1 - np.mean(explained or [0]) / _WELL_EXPLAINED, 0, 1))
 
 
 def used_columns(fitted: CrossFit, rng: np.random.Generator) -> set[Hashable]:

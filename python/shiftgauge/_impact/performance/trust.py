@@ -139,6 +139,11 @@ def _doubts(metric: Metric, found: Overlap, drift: float, margin: float) -> list
             f"{found.unsupported:.0%} of the batch lies outside the reference's support, in "
             f"{_listed(found.culprits)}."
         )
+    if found.hidden_drift > unlabeled.MOST_HIDDEN_DRIFT:
+        doubts.append(
+            "The scores have moved far, and the inputs that moved them are not logged, so a score "
+            "may no longer mean what it did."
+        )
     if found.effective_size < min(_FEWEST_EFFECTIVE_ROWS, _LEAST_EFFECTIVE_SHARE * size):
         doubts.append(
             f"The weights collapse: the batch resembles only about {found.effective_size:.0f} of "

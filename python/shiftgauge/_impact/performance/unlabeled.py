@@ -21,6 +21,9 @@ from shiftgauge._impact.performance.overlap import Overlap
 
 _SHRINKAGE = 4  # A correction of two standard errors counts by half.
 _LARGE_LOSS = 0.99  # A row without support may lose as much as this quantile of the reference.
+MOST_HIDDEN_DRIFT = 0.25
+"""Past this drift from inputs that are not logged, the rows that moved count as unsupported."""
+_ERROR_OF_HIDDEN = 0.15  # Each unit of that drift adds this standard error; to a loss, as a share.
 _N_STRETCHES = 10
 _SHORTEST_STRETCH = 30
 _LEVEL = 1e-3
@@ -61,6 +64,8 @@ def estimate(
     shrunk = metrics.clipped(metric, value + kept * correction)
 
     variance = batch_noise.mean() / n + of_correction + drift**2
+    scale = value if metric in OF_REGRESSORS else 1
+    variance += (_ERROR_OF_HIDDEN * found.hidden_drift * scale) ** 2
     corrected = metrics.clipped(metric, value + correction)
     low = metrics.quantile(metric, min(shrunk, corrected), variance, tail)
     high = metrics.quantile(metric, max(shrunk, corrected), variance, 1 - tail)
@@ -70,8 +75,8 @@ def estimate(
     else:  # The realised metric moves in steps of one label.
         half_step = np.ptp(gradient[:n], axis=1).mean() / (2 * n)
         low, high = low - half_step, high + half_step
-    if found.unsupported:
-        least, most = _extremes(metric, batch, found, gradient[:n], actual)
+    if (doubts := _doubts(found)).any():
+        least, most = _extremes(metric, batch, doubts[:, None], gradient[:n], actual)
         low, high = low + min(least - value, 0), high + max(most - value, 0)
     low, high = metrics.clipped(metric, low), metrics.clipped(metric, high)
     return Estimate(shrunk, min(low, shrunk), max(high, shrunk))
@@ -95,8 +100,14 @@ def label_variances(metric: Metric, gradient: Doubles, expected: Doubles) -> Dou
     return effects((gradient - effects(gradient, expected)[:, None]) ** 2, expected)
 
 
+def _doubts(found: Overlap) -> Doubles:
+    """Return the share of each of the batch's rows that may have any label."""
+    doubts = found.outside * found.unsupported / (found.outside.mean() or 1)
+    return np.maximum(doubts, found.hidden_drift * (found.hidden_drift > MOST_HIDDEN_DRIFT))
+
+
 def _extremes(
-    metric: Metric, batch: Sample, found: Overlap, gradient: Doubles, actual: Doubles
+    metric: Metric, batch: Sample, doubts: Doubles, gradient: Doubles, actual: Doubles
 ) -> tuple[float, float]:
     """Return the least and the largest metric that the rows without support could bring about."""
     if metric in OF_REGRESSORS:
@@ -105,7 +116,6 @@ def _extremes(
     else:
         classes = np.arange(gradient.shape[1])
         ends = [pick(gradient, axis=1)[:, None] == classes for pick in (np.argmin, np.argmax)]
-    doubts = found.outside[:, None] * found.unsupported / found.outside.mean()
     least, most = (
         metrics.evaluate(
             metric, batch.log.predictions, (1 - doubts) * batch.expected + doubts * end
