@@ -53,3 +53,16 @@ def partly_labeled(table, n_labels):
 
 def accuracy(table):
     return ((table["score"] >= 0.5) == table["label"]).mean()
+
+
+def shops(rng, size, *, n_shops=200, tilt=1.0, regressor=True):
+    """Return rows of shops, of which two in five are hard. `tilt` makes those commoner."""
+    is_hard = np.arange(n_shops) % 5 < 2
+    odds = np.where(is_hard, tilt, 1.0)
+    shop, x = rng.choice(n_shops, size, p=odds / odds.sum()), rng.normal(size=size)
+    table = pd.DataFrame({"x": x, "shop": np.char.add("shop ", shop.astype(str))})
+    if regressor:
+        errors = rng.normal(0, np.where(is_hard[shop], 3, 0.7))
+        return table.assign(score=3 * x, label=3 * x + errors)
+    labels = rng.random(size) < expit(np.where(is_hard[shop], 0, 3 * x))
+    return table.assign(score=expit(2 * x), label=labels.astype(int))

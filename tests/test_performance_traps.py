@@ -1,7 +1,8 @@
-"""Broken logs on which an estimate would be narrow and wrong, and so must not be trusted."""
+"""Logs on which an estimate could be narrow and wrong. It must be right, or not trusted."""
 
 import numpy as np
 import pytest
+import sklearn
 from sklearn.metrics import mean_absolute_error, root_mean_squared_error
 
 import logged
@@ -62,3 +63,33 @@ def test_a_class_that_reads_as_no_label_is_named(rng):
     table["label"] = table.label.map({0: "none", 1: "fraud"})
     with pytest.raises(ValueError, match="'none' is read as no label"):
         sg.estimate_performance(table, table, **NAMES)
+
+
+@pytest.mark.parametrize("metric", ["mae", "accuracy"])
+def test_errors_that_depend_on_one_of_many_categories(rng, metric):
+    reference, batch = (logged.shops(rng, 3000, tilt=t, regressor=metric == "mae") for t in (1, 6))
+    truth = abs(batch.label - batch.score).mean() if metric == "mae" else logged.accuracy(batch)
+    p = sg.estimate_performance(reference, unlabeled(batch), **NAMES, metric=metric)
+    assert p.trusted
+    assert p.low < truth < p.high
+    assert abs(p.value - truth) < abs(p.reference_value - truth) / 4
+    assert next(iter(p.impacts)) == "shop"
+
+
+@pytest.mark.parametrize("columns", [["score", "label"], ["idle", "score", "label"]])
+def test_scores_that_moved_far_for_reasons_that_are_not_logged(rng, columns):
+    reference, far = binary(rng, 1000)[columns], binary(rng, 1000, spread=0.1, flip=0.5)[columns]
+    p = sg.estimate_performance(reference, unlabeled(far), **NAMES)
+    assert "not logged" in " ".join(p.reasons)
+    assert p.low < logged.accuracy(far) < p.high
+    near = binary(rng, 1000, spread=0.5)[columns]
+    p = sg.estimate_performance(reference, unlabeled(near), **NAMES)
+    assert p.trusted
+    assert p.low < logged.accuracy(near) < p.high < p.reference_value
+
+
+def test_the_output_setting_of_scikit_learn_changes_nothing(rng):
+    reference, batch = binary(rng, 200), binary(rng, 200, rural=0.8)
+    expected = sg.estimate_performance(reference, batch, **NAMES)
+    with sklearn.config_context(transform_output="pandas"):
+        assert sg.estimate_performance(reference, batch, **NAMES) == expected

@@ -7,6 +7,7 @@ import pytest
 from scipy.optimize import nnls
 from sklearn.metrics.pairwise import rbf_kernel
 
+import logged
 import shiftgauge as sg
 from shiftgauge._impact.weights import matching
 
@@ -143,3 +144,38 @@ def test_a_sample_against_itself_keeps_equal_weights(method, rows):
 def test_bad_options(options, message):
     with pytest.raises(ValueError, match=message):
         sg.importance_weights([0.0, 1, 2], [1.0, 2, 3], **options)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("n_shops", [35, 200])
+def test_many_categories_get_the_shares_of_the_target(method, n_shops, rng):
+    source, target = (logged.shops(rng, 1500, n_shops=n_shops, tilt=tilt) for tilt in (1, 6))
+    target["x"] += 0.5
+    found = sg.importance_weights(source, target, method=method, columns=["x", "shop"])
+    ours, theirs = (table.shop.str[5:].astype(int) % 5 < 2 for table in (source, target))
+    assert np.average(ours, weights=found.weights) == pytest.approx(theirs.mean(), abs=0.01)
+    assert np.average(source.x, weights=found.weights) > 0.3
+
+
+def test_an_array_with_unlike_scales_is_read_as_its_frame(rng):
+    x, y = (rng.normal([0, mean, 0], size=(500, 3)) * [1e4, 1, 1] for mean in (0, 0.7))
+    frames = [pd.DataFrame(rows, columns=list("abc")) for rows in (x, y)]
+    weights = sg.importance_weights(x, y).weights
+    assert np.average(x[:, 1], weights=weights) == pytest.approx(y[:, 1].mean(), abs=0.05)
+    np.testing.assert_array_equal(weights, sg.importance_weights(*frames).weights)
+    records = (frame.to_dict("records") for frame in frames)
+    np.testing.assert_array_equal(weights, sg.importance_weights(*records).weights)
+    given = sg.importance_weights(x, y, kernel=sg.Gaussian(1e4))
+    assert given.mmd2_before == pytest.approx(dense_mmd2(np.ones(500), x, y, 1e4))
+
+
+def test_the_weights_and_the_estimate_agree_on_the_support(rng):
+    source, target = logged.binary(rng, 1000), logged.binary(rng, 1000, centre=3)
+    reason = sg.estimate_performance(source, logged.unlabeled(target), **logged.NAMES).reasons[0]
+    found = sg.importance_weights(source, target, ignore=["score", "label"])
+    assert found.unsupported == pytest.approx(float(reason.partition("%")[0]) / 100, abs=0.05)
+
+
+def test_chance_leaves_a_wide_sample_supported(rng):
+    source, target = rng.normal(size=(100, 200)), rng.normal(size=(1000, 200))
+    assert sg.importance_weights(source, target).unsupported == 0

@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc, expit, kolmogi, softmax
 from scipy.stats import ks_2samp
+from threadpoolctl import threadpool_limits
 
 from shiftgauge._base.types import Doubles, Flags, Indices
 from shiftgauge._impact.performance import learners
@@ -23,6 +24,7 @@ _FEW_NEIGHBOURS = 5  # A region with no more reference rows than this has no sup
 _FEW_SHARE = 0.01  # unless they are more than this share of the reference.
 _ALLOWANCE = 3  # A mild shift may put this many times the usual share of rows at the edge.
 _LEVEL = 1e-3
+_TRACE = 1e-6  # Every row gets this much weight, so that raking can raise any category.
 
 
 class Overlap(NamedTuple):
@@ -58,13 +60,14 @@ class Overlap(NamedTuple):
 def overlap(reference: Bins, batch: Bins, rng: np.random.Generator) -> Overlap:
     """Return how the batch lies in these features."""
     m, n = len(reference.matrix), len(batch.matrix)
-    logits = _logits(reference, batch, rng)
+    with threadpool_limits(1, "openmp"):  # The trees are too small for more.
+        logits = _logits(reference, batch, rng)
     differs = bool(np.ptp(logits) > 0)
 
     reference_shares, batch_shares = shares(reference), shares(batch)
     is_unseen = reference_shares[np.arange(len(batch.names)), batch.matrix] == 0
     n_unseen = is_unseen.sum(axis=0)
-    is_culprit = _beyond_chance(n_unseen, n, reference.chances)
+    is_culprit = _beyond_chance(n_unseen, n, reference.chances, len(n_unseen))
     outside = is_unseen[:, is_culprit].any(axis=1)
     chance = reference.chances[is_culprit].sum()
 
@@ -81,10 +84,26 @@ def overlap(reference: Bins, batch: Bins, rng: np.random.Generator) -> Overlap:
         ranked = np.argsort(-moved)[: np.count_nonzero(moved >= moved.max() / 2)]
     culprits = list(dict.fromkeys(reference.names[place] for place in ranked))
     unsupported = max(float((outside.mean() - chance) / (1 - chance)), 0) if chance < 1 else 0.0
-    weights = softmax(logits[:m])
-    for place in np.flatnonzero(reference.categorical if differs else reference.wide):
-        weights = _raked(weights, reference.matrix[:, place], batch.matrix[:, place])
+    to_rake = reference.categorical if differs else reference.wide
+    weights = raked(softmax(logits[:m]), reference, batch, to_rake)
     return Overlap(logits, weights, differs, outside, unsupported, culprits)
+
+
+def raked(weights: Doubles, reference: Bins, batch: Bins, features: Flags) -> Doubles:
+    """Return weights that give each category its share of the batch, in those features that moved.
+
+    A fit learns only a part of a change, and least of one among categories with few rows each.
+    """
+    for place in sorted(np.flatnonzero(features), key=lambda place: reference.sizes[place]):
+        codes, size = reference.matrix[:, place], reference.sizes[place]
+        ours, theirs = (
+            np.bincount(own.matrix[:, place], minlength=size) for own in (reference, batch)
+        )
+        if ours @ theirs and _shares_differ(ours, theirs):
+            weights = weights + _TRACE / len(weights)
+            weights *= theirs[codes] / np.bincount(codes, weights)[codes]
+            weights /= weights.sum()
+    return weights
 
 
 def shares(bins: Bins) -> Doubles:
@@ -115,29 +134,22 @@ def net_drift(reference: Doubles, batch: Doubles) -> float:
     )
 
 
-def _beyond_chance(counts: Doubles, size: int, chances: Doubles | float) -> Flags:
-    allowed = np.minimum(_ALLOWANCE * chances, (1 + chances) / 2)
+def _beyond_chance(counts: Doubles, size: int, chances: Doubles | float, n_tests: int = 1) -> Flags:
+    # The reference's range is itself random: it leaves out k times its due about e^-k of the time.
+    allowed = np.minimum((_ALLOWANCE + np.log(n_tests)) * chances, (1 + chances) / 2)
     # A lone row has no company to make it significant, so a rare enough one always counts.
     level = np.where(counts == size, 0.05, _LEVEL)
     return bdtrc(counts - 1, size, np.minimum(allowed, 1)) < level
 
 
-def _raked(weights: Doubles, ours: Indices, theirs: Indices) -> Doubles:
-    """Return weights that give each category its share of the batch, if the shares clearly differ.
-
-    Trees learn only a part of a change, and least of one among categories with few rows each.
-    """
-    size = int(max(ours.max(), theirs.max())) + 1
-    in_batch = np.bincount(theirs, minlength=size)
-    totals = in_batch + np.bincount(ours, minlength=size)
-    share, occurs = len(theirs) / totals.sum(), totals > 0
+def _shares_differ(ours: Indices, theirs: Indices) -> bool:
+    """Return whether these counts differ clearly, by Pearson's statistic for counts of any size."""
+    totals = ours + theirs
+    share, occurs = theirs.sum() / totals.sum(), totals > 0
     variances = totals[occurs] * share * (1 - share)
-    # Pearson's terms, whose mean and variance are those of binomial counts.
-    excess = ((in_batch - share * totals)[occurs] ** 2 / variances - 1).sum()
-    if excess <= _CLEAR_GAP * np.sqrt((2 + (1 - 6 * share * (1 - share)) / variances).sum()):
-        return weights
-    raked = weights * in_batch[ours] / np.bincount(ours, weights)[ours]
-    return raked / raked.sum() if raked.any() else weights
+    excess = ((theirs - share * totals)[occurs] ** 2 / variances - 1).sum()
+    variance = (2 + (1 - 6 * share * (1 - share)) / variances).sum()
+    return bool(excess > _CLEAR_GAP * np.sqrt(max(variance, 1)))
 
 
 def _logits(reference: Bins, batch: Bins, rng: np.random.Generator) -> Doubles:

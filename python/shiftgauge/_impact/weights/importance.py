@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Literal, NamedTuple
 
@@ -13,12 +13,14 @@ from shiftgauge._base import checks, settings
 from shiftgauge._base.result import Result, paragraphs, printable
 from shiftgauge._base.types import Data, Doubles, Seed
 from shiftgauge._data import Sample
-from shiftgauge._impact.weights import matching, support
+from shiftgauge._impact.weights import matching
 from shiftgauge._kernels import Kernel, RadialKernel, checked
-from shiftgauge._read.inputs import as_table, is_path
+from shiftgauge._read.inputs import as_table
 from shiftgauge._tables.column import Column
+from shiftgauge._tables.table import is_table
 
 if TYPE_CHECKING:
+    from shiftgauge._impact.performance.bins import Bins
     from shiftgauge._tables.pairing import Pair
 
 Names = Iterable[Hashable] | Hashable | None
@@ -27,6 +29,8 @@ _PENALTY = 0.1
 _LEAST_PENALTY = 1e-6
 _LEAST_IN_FLOAT32 = 1e-3  # A smaller penalty would let the weights follow float32's rounding.
 _NOTABLE_SHARE = 0.05
+_PROBED_ROWS = 1000
+_MOST_CELLS, _MOST_COLUMNS = 200_000, 256  # This much of each array is tested for support.
 _FEW_ROWS, _FEW_SHARE = 30, 0.05
 
 
@@ -42,7 +46,7 @@ class ImportanceWeights(Result):
     mmd2_after: float
     """The biased MMD^2 between the weighted source and the target, over all pairs of rows."""
     unsupported: float
-    """The share of the target that no source row stands for."""
+    """The share of the target that no source row stands for, as `estimate_performance` tests it."""
     converged: bool
     """Whether kernel mean matching proved its objective to be within 0.01% of the least."""
     method: str
@@ -88,13 +92,15 @@ def importance_weights(
     Parameters
     ----------
     source, target : array_like, or tables as in `compare`
-        Arrays are taken as they are, as in `mmd2`, so give their columns like scales. Tables are
-        encoded as in `compare`, and may hold categories and missing cells. Leave labels out.
+        Tables are encoded as in `compare`, and may hold categories and missing cells. So are arrays
+        whose columns have unlike scales, unless a kernel is given. Other arrays, such as
+        embeddings, are taken as they are. Leave labels out.
     method : {"kernel", "classifier"}
         ``"kernel"`` is kernel mean matching: it minimises MMD^2 + penalty |w|^2 over weights w that
         sum to 1. Above 30,000 source rows it does so for the kernel's projection on 512 of them.
         ``"classifier"`` takes the odds of boosted trees that tell the samples apart, cross-fitted
         and calibrated. It leaves more MMD, and all weights equal if the trees find no shift.
+        Under both, a column of over 32 categories whose shares moved gets the target's shares.
     kernel : Kernel, optional
         One with a bandwidth; by default `Gaussian` at the median distance of the pooled rows.
     penalty : float, optional
@@ -112,34 +118,40 @@ def importance_weights(
     >>> found.weights[:2].round(2), round(found.effective_size)
     (array([0.5, 1.5]), 320)
     """
+    from shiftgauge._impact.performance import overlap  # It imports scikit-learn.
+
     checks.choice("method", method, ("kernel", "classifier"))
     if penalty is not None and method != "kernel":
         raise ValueError('penalty is for method="kernel"')
     penalty = _PENALTY if penalty is None else checks.positive("penalty", penalty)
     if penalty < _LEAST_PENALTY:
         raise ValueError(f"penalty must be at least {_LEAST_PENALTY:g}, not {penalty:g}")
+    may_encode = kernel is None  # A given kernel is meant for the user's own units.
     if not isinstance(kernel := checked(kernel), RadialKernel):
         raise ValueError(f"kernel must have a bandwidth, as sg.Gaussian() has, not {kernel!r}")
 
     has_options = any(option is not None for option in (columns, ignore, categorical))
     tables = None
-    if has_options or _is_table(source) or _is_table(target):
+    if has_options or is_table(source) or is_table(target):
         tables = _read(source, target, columns, ignore, categorical)
-        samples = tables.encoded()
     else:
         samples = _data.as_samples({"source": source, "target": target})
-    first, second = samples
+        if may_encode and _have_unlike_columns(samples):
+            tables = _read(samples[0].on_host(), samples[1].on_host())
+    first, second = samples = tables.encoded() if tables else samples
     generator = _engine.generator(rng)
     fitted = kernel._fitted(samples)
+    bins = (tables or _as_tables(first, second, method, generator)).binned()
+    found = overlap.overlap(*bins, generator)
 
     with settings.config(precision=_precision(penalty)):
         discrepancy = matching.Discrepancy(fitted._formula(), first, second)
-        unsupported = support.unsupported(first, second, generator)
         if method == "kernel":
             witness, gap = matching.match(discrepancy, penalty, generator)
+            if bins[0].wide.any():  # The encoding blurs so many categories.
+                witness = discrepancy.witness(overlap.raked(witness.weights, *bins, bins[0].wide))
         else:
-            tables = tables or _read(first.on_host(), second.on_host(), range(first.width))
-            witness, gap = discrepancy.witness(_odds(tables, generator)), 0.0
+            witness, gap = discrepancy.witness(found.weights), 0.0
     if gap > matching.TOLERANCE:
         checks.warn(
             f"kernel mean matching did not converge: its objective may be {gap:.2%} above the "
@@ -150,7 +162,7 @@ def importance_weights(
         effective_size=float(1 / (witness.weights @ witness.weights)),
         mmd2_before=discrepancy.unweighted.mmd2,
         mmd2_after=witness.mmd2,
-        unsupported=unsupported,
+        unsupported=found.unsupported,
         converged=gap <= matching.TOLERANCE,
         method=method,
         kernel=fitted,
@@ -158,10 +170,11 @@ def importance_weights(
     )
 
 
-def _is_table(data: Data) -> bool:
-    has_fields = getattr(getattr(data, "dtype", None), "names", None) is not None
-    has_names = isinstance(data, Mapping) or _data.column_names(data) is not None
-    return is_path(data) or has_fields or has_names
+def _have_unlike_columns(samples: list[Sample]) -> bool:
+    """Return whether the columns are different quantities, of which the largest would rule."""
+    from shiftgauge._tables import items  # It imports Arrow.
+
+    return items.are_unlike(np.concatenate([sample.probe(_PROBED_ROWS) for sample in samples]))
 
 
 def _precision(penalty: float) -> Literal["auto", "float64"]:
@@ -185,9 +198,20 @@ class _Tables(NamedTuple):
         source, target = np.split(encoding.encoded(self.pairs), [self.sizes[0]])
         return _data.as_samples({"source": source, "target": target})
 
+    def binned(self) -> tuple[Bins, Bins]:
+        from shiftgauge._impact.performance.bins import Binner
+
+        m, n = self.sizes
+        binner = Binner(self.source_columns, np.arange(m))
+        return binner.reference, binner.batch({pair.name: pair for pair in self.pairs}, n)
+
 
 def _read(
-    source: Data, target: Data, columns: Names, ignore: Names = None, categorical: Names = None
+    source: Data,
+    target: Data,
+    columns: Names = None,
+    ignore: Names = None,
+    categorical: Names = None,
 ) -> _Tables:
     from shiftgauge._tables import pairing, selection  # They import Arrow.
 
@@ -198,12 +222,14 @@ def _read(
     return _Tables(found.pairs, own, (x.size, y.size), found.left_out)
 
 
-def _odds(tables: _Tables, rng: np.random.Generator) -> Doubles:
-    """Return a classifier's odds that each source row is the target's, scaled to sum to 1."""
-    from shiftgauge._impact.performance.bins import Binner  # They import scikit-learn.
-    from shiftgauge._impact.performance.overlap import overlap
-
-    m, n = tables.sizes
-    binner = Binner(tables.source_columns, np.arange(m))
-    target = binner.batch({pair.name: pair for pair in tables.pairs}, n)
-    return overlap(binner.reference, target, rng).weights
+def _as_tables(source: Sample, target: Sample, method: str, rng: np.random.Generator) -> _Tables:
+    """Return two arrays as tables. If only their support is wanted, a part of them is enough."""
+    if method == "classifier":
+        return _read(source.on_host(), target.on_host(), range(source.width))
+    most = max(_MOST_CELLS // source.width, _PROBED_ROWS)
+    parts = [
+        own.take(np.sort(rng.choice(own.size, min(own.size, most), replace=False))).on_host()
+        for own in (source, target)
+    ]
+    widest = np.argsort(-np.concatenate(parts).var(axis=0), kind="stable")[:_MOST_COLUMNS]
+    return _read(parts[0][:, widest], parts[1][:, widest], range(len(widest)))
