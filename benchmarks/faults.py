@@ -8,6 +8,7 @@ from __future__ import annotations
 import argparse
 import itertools
 import sys
+import warnings
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -26,6 +27,7 @@ REFERENCE_ROWS = 5000
 ORDINARY_BATCHES = 19
 CLEAN_BATCHES = 12
 SIZES = (200, 2000)
+LOST_ROWS = "90% of the rows are lost"
 
 
 def tables() -> dict[str, pd.DataFrame]:
@@ -98,6 +100,23 @@ def planted(
         "a column is shuffled", [name], batch.assign(**{name: rng.permutation(batch[name])})
     )
 
+    (rng,) = rng.spawn(1)
+    name = str(rng.choice(numbers))
+    yield Planted("Fahrenheit to Celsius", [name], batch.assign(**{name: (batch[name] - 32) / 1.8}))
+    yield Planted(LOST_ROWS, [], batch[some(0.1)])
+    categories = [
+        batch[name] == value
+        for name in source
+        if source[name].nunique() <= 12
+        for value, share in batch[name].value_counts(normalize=True).items()
+        if 0.04 <= share <= 0.5
+    ]
+    for fault in ("empty in one category", "stuck in one category") if categories else ():
+        name, inside = str(rng.choice(numbers)), categories[rng.integers(len(categories))]
+        cell = np.nan if fault.startswith("empty") else source[name].median()
+        broken = batch[name].astype(float).mask(inside, cell)
+        yield Planted(fault, [name], batch.assign(**{name: broken}))
+
 
 class Setting(NamedTuple):
     """Holds a reference's rows, its ordinary batches, and the batches that are judged."""
@@ -109,6 +128,13 @@ class Setting(NamedTuple):
     @classmethod
     def of(cls, source: pd.DataFrame, batches: list[pd.DataFrame]) -> Setting:
         return cls(source, batches[:ORDINARY_BATCHES], batches[ORDINARY_BATCHES:][:CLEAN_BATCHES])
+
+    def with_odd_batch(self, rng: np.random.Generator) -> Setting:
+        """Return the setting with a column of one ordinary batch multiplied by 100."""
+        numeric = self.source.select_dtypes("number")
+        name = rng.choice([name for name in numeric if numeric[name].nunique() > 20])
+        first, *others = self.ordinary
+        return self._replace(ordinary=[first.assign(**{name: first[name] * 100}), *others])
 
 
 def settings(
@@ -124,10 +150,9 @@ def settings(
     if len(periods) > ORDINARY_BATCHES:
         source = table[:REFERENCE_ROWS]
         yield "later periods", Setting.of(source, periods)
-        yield (
-            "mixed periods",
-            Setting.of(source, [periods[i] for i in rng.permutation(len(periods))]),
-        )
+        mixed = Setting.of(source, [periods[i] for i in rng.permutation(len(periods))])
+        yield "mixed periods", mixed
+        yield "one odd batch", mixed.with_odd_batch(rng)
 
 
 class Tally:
@@ -151,7 +176,9 @@ class Tally:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=3, help="for each table and size")
+    parser.add_argument(
+        "--runs", type=int, default=3, help="of random rows, for each table and size"
+    )
     parser.add_argument("--seed", type=int, default=0)
     parser.add_argument("--keep", type=Path, metavar="FOLDER")
     given = parser.parse_args()
@@ -163,8 +190,12 @@ def main() -> None:
             if given.keep and order == "random":
                 keep(given.keep / f"{name}-{size}", setting, faulty)
             references = {"plain": sg.Reference(setting.source)} if order == "random" else {}
-            references["calibrated"] = sg.Reference(setting.source).calibrate(setting.ordinary)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".* was set aside")
+                references["calibrated"] = sg.Reference(setting.source).calibrate(setting.ordinary)
             for (mode, reference), each in itertools.product(references.items(), faulty):
+                if mode == "plain" and each.fault == LOST_ROWS:  # It knows no batch's rows.
+                    continue
                 failing = [f for f in reference.compare(each.batch).findings if f.fails]
                 is_first = bool(failing) and each.is_named_by(failing[0])
                 case = f"{mode}, {size:,}" if order == "random" else order
@@ -179,6 +210,8 @@ def main() -> None:
                 is_broken = report.shifted(fail_on=["absent", "type"])
                 alarms.add([name, "all"], f"{order}, plain", report.pvalue <= 0.05 or is_broken)
                 alarms.add([name, "all"], f"{order}, calibrated", report.shifted())
+                if report.shifted():
+                    print(name, size, order, "alarm", report.findings[0], sep="; ", file=sys.stderr)
     print(machine())
     named.print("Faults that fail with the right column first")
     caught.print("Faults that fail")

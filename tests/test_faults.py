@@ -161,6 +161,27 @@ def test_a_batch_that_is_partly_repeated_fails_among_rainy_days(weathered, rng):
     )
 
 
+def test_a_column_that_was_joined_wrongly_fails_among_rainy_days(rng):
+    def table(n, rainy=False):
+        rows = day(rng, n, rainy=rainy)
+        return rows.assign(wage=rows.age + rng.normal(0, rng.uniform(3, 12), n))
+
+    reference = sg.Reference(table(1500)).calibrate([table(300, i < 2) for i in range(9)])
+    batch = table(300)
+    report = reference.compare(batch.assign(wage=rng.permutation(batch.wage)))
+    assert failing(report)[0] == ("dependence", ("age", "wage"), None)
+    assert [finding.kind for finding in report.findings if finding._is_fault] == ["dependence"]
+
+
+def test_a_column_that_wanders_may_go_further_and_not_far(rng):
+    def table(level):
+        return {"rate": rng.normal(level, 0.02, 200), "age": rng.normal(40, 10, 200)}
+
+    reference = sg.Reference(table(5)).calibrate([table(level) for level in np.linspace(4, 6, 9)])
+    assert not reference.compare(table(6.3)).shifted(fail_on="range")
+    assert reference.compare(table(9)).findings[0]._is_fault
+
+
 def test_a_change_of_mix_is_drift_and_no_fault(rng):
     x, y = ({"plan": rng.choice(["free", "pro"], 500, p=[p, 1 - p])} for p in (0.6, 0.25))
     report = sg.compare(x, y)
@@ -180,7 +201,7 @@ def test_chance_makes_no_fault_in_small_tables(m, n, rng):
 
 
 def test_the_chance_of_a_share_is_fishers():
-    batch = Survey([], [], 1, 0, (1.0, 1.0))
+    batch = Survey([], [], [], 1, 0, (1.0, 1.0))
     expected = stats.fisher_exact([[9, 31], [5, 95]], alternative="greater").pvalue
     assert rules._tail(9, 40, 0.05, 100, batch, spare=1) == pytest.approx(expected)
 
@@ -188,5 +209,5 @@ def test_the_chance_of_a_share_is_fishers():
 def test_the_chance_of_leaving_a_range(rng):
     x, y = rng.random((2, 20_000, 10))
     n_outside = ((y < x.min(1, keepdims=True)) | (y > x.max(1, keepdims=True))).sum(axis=1)
-    chance = rules._tail(3, 10, 0, 10, Survey([], [], 1, 0, (1.0, 1.0)), spare=2)
+    chance = rules._tail(3, 10, 0, 10, Survey([], [], [], 1, 0, (1.0, 1.0)), spare=2)
     assert chance == pytest.approx((n_outside >= 3).mean(), abs=0.01)

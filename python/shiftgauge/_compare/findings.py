@@ -148,7 +148,12 @@ def merged(
 
     A fault that a statistic found too is listed once, with that statistic's p-value.
     """
-    twins = {(each.column, each.text): each for each in statistical}
+
+    # Two signals of one column can have one kind, and only their texts tell them apart.
+    def key(each: Finding) -> tuple[Hashable, str]:
+        return each.column, each.text if each.kind in OF_ONE_COLUMN else each.kind
+
+    twins = {key(each): each for each in statistical}
     places: dict[Hashable, int] = {}
     for place, each in enumerate(statistical):
         places.setdefault(each.column, place)
@@ -156,12 +161,12 @@ def merged(
     def order(fault: Finding) -> tuple[int, bool, int]:
         if fault.column is None and fault.kind == "missing":  # Empty rows account for all else.
             return -1, False, 0
-        rank = OF_ONE_COLUMN.index(fault.kind) if fault.column is not None else 0
+        rank = OF_ONE_COLUMN.index(fault.kind) if fault.kind in OF_ONE_COLUMN else 0
         return places.get(fault.column, len(statistical)), fault.segment is None, rank
 
     listed = [fact for fact in facts if fact.fails]
     for fault in sorted(faults, key=order):
-        twin = twins.pop((fault.column, fault.text), None)
+        twin = twins.pop(key(fault), None)
         is_sure = twin is not None and twin.pvalue is not None and twin.pvalue <= _DEFAULT_ALPHA
         listed.append(dataclasses.replace(fault, pvalue=twin.pvalue) if twin and is_sure else fault)
     return (*listed, *twins.values(), *(fact for fact in facts if not fact.fails))

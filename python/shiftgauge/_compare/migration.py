@@ -10,7 +10,7 @@ import numpy as np
 from shiftgauge._compare.calibration import Key, Profile
 from shiftgauge._compare.faults import calibrating, record, rules
 from shiftgauge._compare.faults.calibrating import Calibrated
-from shiftgauge._compare.faults.record import Record
+from shiftgauge._compare.faults.record import Range, Record
 from shiftgauge._compare.faults.survey import Mark
 from shiftgauge._compare.signals import angle
 from shiftgauge._tables.column import Column
@@ -63,7 +63,7 @@ def _of_profile(source: Selection, profile: Profile) -> Record:
         rises |= {Mark(measure, name): departure(measure, name) for measure in ("missing", "new")}
         # No value's share can rise by more than the departure "gap", and what chance hid of it.
         most = angle(0, min(1, departure("gap", name) + 2 / profile.size**0.5))
-        rises |= {Mark(measure, name): most for measure in ("mode", "pile")}
+        rises |= {Mark(measure, name): most for measure in ("mode", "pile", "filler")}
         below, above, far, remote = (
             departure(m, name) for m in ("below", "above", "far", "remote")
         )
@@ -73,12 +73,10 @@ def _of_profile(source: Selection, profile: Profile) -> Record:
             ranges[name] = _widened(
                 column, *(reach if far or end > _FEW else 1 for end in (below, above))
             )
-    return Record(
-        {mark: rise for mark, rise in rises.items() if rise}, ranges, knows_segments=False
-    )
+    return Record({mark: rise for mark, rise in rises.items() if rise}, ranges, is_complete=False)
 
 
-def _widened(column: Column, down: float, up: float) -> tuple[float, float]:
+def _widened(column: Column, down: float, up: float) -> Range:
     """Return the range whose ends are so many times as far from the median as the column's are."""
     values = column.levels[column.codes[column.codes >= 0]].astype(np.float64)
     values = values[np.isfinite(values)]
@@ -88,4 +86,4 @@ def _widened(column: Column, down: float, up: float) -> tuple[float, float]:
         0 if times == 1 else (times - 1) * (distance or math.inf)
         for times, distance in ((down, median - low), (up, high - median))
     )
-    return low - below, high + above
+    return Range(low - below, high + above)

@@ -101,7 +101,7 @@ def _repeated_share(hashes: Indices) -> float:
     return np.count_nonzero(rising[1:] == rising[:-1]) / len(hashes)
 
 
-class _Term(NamedTuple):
+class Term(NamedTuple):
     """Holds a number that a column gives each row: its rank, or whether it is one category."""
 
     place: int
@@ -117,24 +117,24 @@ class _Term(NamedTuple):
         return np.append(0.5, ranks)[pair.codes[rows]]  # A missing number takes the middle rank.
 
 
-def _terms(pairs: Sequence[Pair]) -> list[_Term]:
+def terms_of(pairs: Sequence[Pair]) -> list[Term]:
     """Return the terms that vary. Each column has its first before any has a second."""
-    rounds: list[list[_Term]] = [[] for _ in range(_TERMS_OF_CATEGORIES)]
+    rounds: list[list[Term]] = [[] for _ in range(_TERMS_OF_CATEGORIES)]
     for place, pair in enumerate(pairs):
         if pair.kind == "numeric" and len(pair.levels) > 1:
-            rounds[0].append(_Term(place, None))
+            rounds[0].append(Term(place, None))
         elif pair.kind == "categorical":
             counts, size = pair.counts[:, 1:].sum(axis=0), len(pair.codes)
             expected = np.minimum(counts, size - counts) * pair.counts.sum(axis=1).min() / size
             commonest = np.argsort(-counts, kind="stable")[:-1]  # The others imply the last.
             for terms, level in zip(rounds, commonest, strict=False):
                 if expected[level] >= _FEWEST_EXPECTED:
-                    terms.append(_Term(place, int(level) + 1))
+                    terms.append(Term(place, int(level) + 1))
     return sorted([term for terms in rounds for term in terms][:_MOST_TERMS], key=lambda t: t.place)
 
 
 def _moments(
-    terms: Sequence[_Term], pairs: Sequence[Pair], resamples: Resamples, rng: np.random.Generator
+    terms: Sequence[Term], pairs: Sequence[Pair], resamples: Resamples, rng: np.random.Generator
 ) -> Doubles:
     """Return the sums of the products of 1 and the terms, as [1 + term, 1 + term, bin]."""
     shuffled = rng.permutation(len(resamples.bins))
@@ -190,7 +190,7 @@ def dependences(
     pairs: Sequence[Pair], resamples: Resamples, rng: np.random.Generator
 ) -> list[Signal]:
     """Return a signal for each pair of columns: the largest change in their terms' correlations."""
-    terms = _terms(pairs)
+    terms = terms_of(pairs)
     places = np.array([term.place for term in terms])
     first, second = np.nonzero(places[:, None] < places)
     if not len(first):

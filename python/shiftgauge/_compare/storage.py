@@ -17,7 +17,7 @@ from shiftgauge._base import files
 from shiftgauge._compare import migration
 from shiftgauge._compare.calibration import Key, Profile
 from shiftgauge._compare.faults.calibrating import Calibrated
-from shiftgauge._compare.faults.record import Record
+from shiftgauge._compare.faults.record import Range, Record
 from shiftgauge._compare.faults.survey import Mark
 from shiftgauge._compare.model import Model
 from shiftgauge._compare.sizes import OwnMeans
@@ -129,7 +129,7 @@ def _packed_faults(
     described = {
         "set_aside": list(faults.set_aside),
         "fault_rate": faults.fault_rate,
-        "knows_segments": record.knows_segments,
+        "is_complete": record.is_complete,
         "rises": [
             [measure, place.get(column), segment and [place[segment[0]], segment[1]]]
             for measure, column, segment in record.rises
@@ -149,8 +149,8 @@ def _faults(described: dict[str, Any], arrays: dict[str, Any], names: list[Hasha
     ends = zip(described["ranges"], arrays["ranges"].tolist(), strict=True)
     record = Record(
         rises=dict(zip(marks, arrays["rises"].tolist(), strict=True)),
-        ranges={names[i]: (low, high) for i, (low, high) in ends},
-        knows_segments=bool(described["knows_segments"]),
+        ranges={names[i]: Range(*own) for i, own in ends},
+        is_complete=bool(described["is_complete"]),
     )
     return Calibrated(record, tuple(described["set_aside"]), described["fault_rate"])
 

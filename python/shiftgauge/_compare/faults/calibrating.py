@@ -9,7 +9,7 @@ from shiftgauge._base import checks
 from shiftgauge._compare import volume
 from shiftgauge._compare.faults import record, rules
 from shiftgauge._compare.faults.record import Record
-from shiftgauge._compare.faults.survey import Overflow, Share, Survey
+from shiftgauge._compare.faults.survey import Fault, Share, Survey
 
 _MOST_SET_ASIDE = 1 / 3
 
@@ -53,9 +53,9 @@ def calibrated(
     return Calibrated(kept, aside, sum(cause is not None for cause in causes) / len(batches))
 
 
-def _cause(faults: Sequence[Share | Overflow], size: int, volumes: Sequence[int]) -> str | None:
+def _cause(faults: Sequence[Fault], size: int, volumes: Sequence[int]) -> str | None:
     """Return where a batch's first fault lies, if it has one."""
     if faults:
-        column = faults[0].column if isinstance(faults[0], Overflow) else faults[0].mark.column
+        column = faults[0].mark.column if isinstance(faults[0], Share) else faults[0].column
         return "its rows as a whole" if column is None else repr(column)
     return "its number of rows" if volume.finding(size, volumes) else None

@@ -2,17 +2,28 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Hashable, Iterable, Mapping
 from typing import NamedTuple
 
+import numpy as np
 from scipy.special import betaincinv
 
 from shiftgauge._compare.faults import survey
-from shiftgauge._compare.faults.survey import Mark, Share, Survey
+from shiftgauge._compare.faults.survey import Mark, Overflow, Share, Survey
 from shiftgauge._compare.signals import angle
 
+MANY_OUTSIDE = 0.25
+"""A batch has left a range if this share of its numbers have."""
 _SURE = 0.05
+
+
+class Range(NamedTuple):
+    """Holds how far a column's numbers have left the source's range."""
+
+    low: float
+    high: float
+    stray: float = 0.0
+    """The furthest outside that `MANY_OUTSIDE` of one batch's numbers have been."""
 
 
 class Record(NamedTuple):
@@ -20,10 +31,10 @@ class Record(NamedTuple):
 
     rises: Mapping[Mark, float] = {}
     """The largest rise in each share, as an `angle`. One that is not listed never rose."""
-    ranges: Mapping[Hashable, tuple[float, float]] = {}
-    """The least and the greatest number of each column that left the source's range."""
-    knows_segments: bool = True
-    """Whether the batches were seen by segment. Those of a released reference were not."""
+    ranges: Mapping[Hashable, Range] = {}
+    """The range of each column that left the source's."""
+    is_complete: bool = True
+    """Whether the batches' segments and links are known. Formats 1 and 2 did not record them."""
 
     def worst(self, mark: Mark) -> float:
         """Return the largest rise. What a whole column has done, any of its segments may do.
@@ -38,11 +49,17 @@ class Record(NamedTuple):
 def of_batch(batch: Survey) -> Record:
     """Return the record that this batch alone sets."""
     rises = {share.mark: _sure_rise(share) for share in batch.shares}
-    ranges = {
-        own.column: (min(own.low, float(own.values[0])), max(own.high, float(own.values[-1])))
-        for own in batch.overflows
-    }
+    rises |= {Mark("unlinked", own.column): abs(own.before) - own.strongest for own in batch.links}
+    ranges = {own.column: _range(own) for own in batch.overflows}
     return Record({mark: rise for mark, rise in rises.items() if rise > 0}, ranges)
+
+
+def _range(own: Overflow) -> Range:
+    distances = np.maximum(own.low - own.values, own.values - own.high)
+    furthest_first = np.argsort(-distances)
+    are_many = np.cumsum(own.counts[furthest_first]) >= MANY_OUTSIDE * own.size
+    stray = distances[furthest_first][are_many].max(initial=0)
+    return Range(min(own.low, own.values[0]), max(own.high, own.values[-1]), stray)
 
 
 def _sure_rise(share: Share) -> float:
@@ -55,15 +72,15 @@ def _sure_rise(share: Share) -> float:
 def joined(records: Iterable[Record]) -> Record:
     """Return the worst of them all."""
     rises: dict[Mark, float] = {}
-    ranges: dict[Hashable, tuple[float, float]] = {}
-    knows_segments = True
+    ranges: dict[Hashable, Range] = {}
+    is_complete = True
     for record in records:
         rises |= {mark: rise for mark, rise in record.rises.items() if rise > rises.get(mark, 0)}
-        for name, (low, high) in record.ranges.items():
-            least, most = ranges.get(name, (math.inf, -math.inf))
-            ranges[name] = min(low, least), max(high, most)
-        knows_segments &= record.knows_segments
-    return Record(rises, ranges, knows_segments)
+        for name, own in record.ranges.items():
+            low, high, stray = ranges.get(name, own)
+            ranges[name] = Range(min(low, own.low), max(high, own.high), max(stray, own.stray))
+        is_complete &= record.is_complete
+    return Record(rises, ranges, is_complete)
 
 
 def without_each(records: list[Record]) -> list[Record]:

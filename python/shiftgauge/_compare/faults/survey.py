@@ -18,9 +18,11 @@ class Mark(NamedTuple):
     """Names one share that is watched. Saved references hold these.
 
     The measures of a column are the shares of its cells that are "missing", that have "new" labels,
-    that lie "outside" the source's range, that hold one "sentinel" outside it, that hold the
-    source's "mode", and that "pile" on any other value. A segment has "missing", "new", "outside"
-    and "stuck" on one value. Whole rows, whose column is None, are "empty" or "repeats".
+    and that lie "outside" the source's range. Four more are shares of one value: the source's
+    "mode", a "sentinel" outside its range, a "filler" inside it that the source lacks, and a "pile"
+    on any value but the mode. A segment has "missing", "new", "outside" and "stuck" on one value.
+    Whole rows, whose column is None, are "empty" or "repeats". A record also lists as "unlinked"
+    how far a column's `Link` has weakened.
     """
 
     measure: str
@@ -57,11 +59,28 @@ class Overflow(NamedTuple):
     """The batch's number of different values, over the source's."""
 
 
+class Link(NamedTuple):
+    """Holds a column's rank correlation with the one that it goes with best in the source."""
+
+    column: Hashable
+    partner: Hashable
+    before: float
+    after: float
+    strongest: float
+    """The size of its largest correlation with any column in the batch."""
+    size: int
+    source_size: int
+
+
+Fault = Share | Overflow | Link
+
+
 class Survey(NamedTuple):
     """Holds all that is needed to judge a batch against any record. It holds no rows."""
 
     shares: list[Share]
     overflows: list[Overflow]
+    links: list[Link]
     n_columns: int
     n_segments: int
     units_per_row: tuple[float, float]
@@ -101,6 +120,8 @@ def of_column(pair: Pair) -> Iterator[Share]:
     if pair.kind == "numeric" and (outside := target * is_outside(pair)).any():
         yield share("outside", outside.sum(), 0)
         yield share("sentinel", outside.max() - 1, 0, outside.argmax())
+    if not holds_labels(pair) and (unseen := target * (source == 0) * ~is_outside(pair)).any():
+        yield share("filler", unseen.max() - 1, 0, unseen.argmax())
     mode = source.argmax()
     yield share("mode", target[mode], source[mode], mode)
     others = np.flatnonzero(target > 1)

@@ -12,14 +12,14 @@ from shiftgauge._base.types import Flags
 from shiftgauge._compare import describe, findings, row_signals
 from shiftgauge._compare.context import Narrowed
 from shiftgauge._compare.faults import survey
-from shiftgauge._compare.faults.survey import Overflow, Share
+from shiftgauge._compare.faults.survey import Fault, Link, Overflow, Share
 from shiftgauge._report.records import Finding
 from shiftgauge._tables.pairing import Pair
 
 _MOST_SEGMENTS = 3
 
 
-def of_faults(faults: Sequence[Share | Overflow], within: Narrowed) -> list[Finding]:
+def of_faults(faults: Sequence[Fault], within: Narrowed) -> list[Finding]:
     """Return a finding for the first fault of each column and kind, and for the surest segments."""
     by_name = {pair.name: pair for pair in (*within.contexts, *within.found.pairs)}
     whole = {pair.name: pair for pair in within.whole}
@@ -29,6 +29,8 @@ def of_faults(faults: Sequence[Share | Overflow], within: Narrowed) -> list[Find
             finding = findings.fact(
                 "range", fault.column, _outside(whole[fault.column]), fails=True
             )
+        elif isinstance(fault, Link):
+            finding = _of_link(fault, within.found.pairs)
         elif fault.mark.column is None:
             finding = _of_rows(fault, within.found.pairs)
         else:
@@ -42,6 +44,12 @@ def of_faults(faults: Sequence[Share | Overflow], within: Narrowed) -> list[Find
         if all(name == finding.segment[0] for name, _ in named) and finding.segment not in named:
             earlier.append(finding)
     return [finding for alike in told.values() for finding in alike[:_MOST_SEGMENTS]]
+
+
+def _of_link(link: Link, pairs: Sequence[Pair]) -> Finding:
+    both = [pair for pair in pairs if pair.name in (link.column, link.partner)]
+    text = describe.dependence(both, (None, None), link.before, link.after)
+    return findings.fact("dependence", (both[0].name, both[1].name), text, fails=True)
 
 
 def _of_rows(share: Share, pairs: Sequence[Pair]) -> Finding:
