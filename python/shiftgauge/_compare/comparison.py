@@ -61,9 +61,9 @@ def compare(
     """Find whether two tables differ, by how much, and where.
 
     Columns are matched by name, whatever their order, case and spacing. They may hold numbers,
-    text, booleans, categories and missing cells. Identifiers, timestamps, free text and columns that
-    only the target has are left out, and named in the report. A column that the target has lost
-    fails the verdict, unless `ignore` names it.
+    text, booleans, categories and missing cells. Identifiers, timestamps, free text and columns
+    that only the target has are left out, and named in the report. A column that the target has
+    lost fails the verdict, unless `ignore` names it.
 
     Parameters
     ----------

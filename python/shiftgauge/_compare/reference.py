@@ -109,10 +109,11 @@ class Reference(Exported):
         self,
         table: Data,
         *,
-        time: Hashable | None = None,
+        time: Hashable | list[Hashable] | None = None,
         every: str | int | timedelta | None = None,
         time_zone: str | tzinfo | None = None,
         date_order: str | None = None,
+        time_format: str | None = None,
         alpha: float = 0.05,
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
@@ -125,7 +126,8 @@ class Reference(Exported):
         table : table, or list or dict of tables
             The log, in any order if it has times. Without `every`, each table is one period.
         time : optional
-            The column of timestamps, dates as text, or Unix times. It is not compared.
+            The column of timestamps, dates as text, or Unix times; or a list of a column of dates
+            and one of times of day. It is not compared.
         every : str, int or timedelta, optional
             A span of the calendar, such as ``"6h"``, ``"1d"``, ``"1w"`` or ``"1mo"``, or a number
             of rows. Weeks start on Monday.
@@ -134,6 +136,8 @@ class Reference(Exported):
             times' own. Times that have no zone are taken as they are written.
         date_order : {"dmy", "mdy", "ymd"}, optional
             For dates such as 05/03/2024, where the log itself does not settle it.
+        time_format : str, optional
+            As for `datetime.strptime`, where a message asks. Several columns are joined by spaces.
         alpha, min_shift, fail_on
             What makes an alarm, as in `Report.shifted`.
 
@@ -146,7 +150,7 @@ class Reference(Exported):
         """
         from shiftgauge._monitor.timeline import periods, result  # They build on this module.
 
-        how = periods.cutting(time, every, time_zone, date_order)
+        how = periods.cutting(time, every, time_zone, date_order, time_format)
         limits = verdict.thresholds(alpha, min_shift, fail_on)
         return result.monitored(self._state, table, how, limits, rng)
 
@@ -154,10 +158,11 @@ class Reference(Exported):
         self,
         past_batches: Data,
         *,
-        time: Hashable | None = None,
+        time: Hashable | list[Hashable] | None = None,
         every: str | int | timedelta | None = None,
         time_zone: str | tzinfo | None = None,
         date_order: str | None = None,
+        time_format: str | None = None,
     ) -> Reference:
         """Learn how far ordinary batches are from the reference, in place of any earlier ones.
 
@@ -170,12 +175,13 @@ class Reference(Exported):
         A lone batch that is a fault against the others is set aside, with a warning that names it.
 
         With `every`, the batches are the periods of a log, which is cut as in `monitor`. Those
-        with under half the usual rows are left out.
+        with under half the usual rows set no bar, but they and the empty ones are precedents for
+        ``"volume"``.
         """
-        if any(option is not None for option in (time, every, time_zone, date_order)):
+        if any(option is not None for option in (time, every, time_zone, date_order, time_format)):
             from shiftgauge._monitor.timeline import judging, periods
 
-            how = periods.cutting(time, every, time_zone, date_order)
+            how = periods.cutting(time, every, time_zone, date_order, time_format)
             log = periods.sources("past_batches", past_batches, time)
             self._state = judging.calibrated(self._state, log, how).state
             return self
