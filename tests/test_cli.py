@@ -218,7 +218,6 @@ def test_ambiguous_files(text, flags, values, run):
         ("s.csv", b"a,a\n1,2\n3,4\n", "2 columns named 'a'"),
         ("s.csv", b"age\n1.5\n", "at least 2 rows"),
         ("s.csv", b"age\nold\nyoung\n", "numbers in a.csv and text in s.csv"),
-        ("s.csv", b"age;b\n1.5;x\n2,5;y\n", "mixes decimal marks"),
         ("s.csv", b"c," * 20_000 + b"c\n", "the limit is 20,000"),
         ("s.csv.gz", gzip.compress(csv().encode())[:-30], "not a whole gzip"),
         ("s.parquet", b"PAR1", "not a readable Parquet"),
@@ -253,6 +252,12 @@ def test_bad_files(name, content, message, run):
 )
 def test_bad_usage(line, message, run):
     assert message in run(line, 2)
+
+
+def test_mixed_decimal_marks_are_an_error_in_a_source_and_a_fault_in_a_target(run):
+    Path("s.csv").write_text("age;b\n1.5;x\n2,5;y\n")
+    assert "mixes decimal marks" in run("compare s.csv a.csv", 2)
+    assert "FAIL  type" in run("compare a.csv s.csv --fail-on type", 1)
 
 
 def test_a_byte_order_mark_under_a_given_encoding(run):
