@@ -56,13 +56,14 @@ def run(given: argparse.Namespace) -> int:
 def thresholds(given: argparse.Namespace) -> Thresholds:
     """Return what the flags say of the verdict. Each one adds to what fails the run.
 
-    --max-drop adds the faults too, since a model's metric means nothing on a broken batch.
+    --max-drop adds the faults too, since an estimate of a metric is blind on a broken batch.
     """
     verdict.require_reachable(given.alpha)
     kinds = tuple(kind for listed in given.fail_on or () for kind in listed)
-    gates = bool(given.fail_on_shift or kinds or given.max_drop is not None)
+    faults = given.max_drop is not None
+    gates = bool(given.fail_on_shift or kinds or faults)
     defaults = given.fail_on_shift or not gates
-    return Thresholds(given.alpha, given.min_shift, kinds, defaults, given.max_drop, gates)
+    return Thresholds(given.alpha, given.min_shift, kinds, defaults, given.max_drop, faults, gates)
 
 
 def _outcomes(given: argparse.Namespace) -> Iterator[_Outcome]:

@@ -133,6 +133,8 @@ class Report(Result):
         """Return the record that this report is rendered from, with its verdict at these limits."""
         if self.method != "block":  # Version 0.1.0 had this method, whose p-value has no floor.
             verdict.require_reachable(limits.alpha)
+        if self.performance and self.performance.n_labeled == self.performance.n_rows:
+            limits = limits._replace(faults=False)  # No fault can blind a metric that is measured.
         source_label, target_label = self._labels
         decided = verdict.decide(
             self._candidates,

@@ -62,7 +62,7 @@ def _is_unusual(finding: Finding, limits: Thresholds) -> bool:
 def _is_wanted(finding: Finding, limits: Thresholds) -> bool:
     if finding.kind in limits.fail_on or (limits.defaults and finding._by_default):
         return True
-    return finding._is_fault and limits.max_drop is not None
+    return finding._is_fault and limits.faults
 
 
 def decide(
@@ -108,10 +108,12 @@ def decide(
     elif any(_is_wanted(finding, limits) for finding in unusual):
         headline = "A small difference"
         grounds.append(f"That is under the limit of {limits.min_shift:g}.")
+    elif limits.max_drop is not None and not limits.fail_on:
+        headline = "Shift found"
+        grounds.append("Under a limit on the drop alone, that fails nothing.")
     else:
         headline = "A difference of another kind"
-        kinds = [*limits.fail_on, *(() if limits.max_drop is None else ("drop", "gross faults"))]
-        grounds.append(f"Only these kinds fail: {', '.join(kinds) or 'none'}.")
+        grounds.append(f"Only these kinds fail: {', '.join(limits.fail_on) or 'none'}.")
     return Verdict(
         shifted=bool(failing),
         significant=significant,

@@ -138,7 +138,9 @@ class Thresholds(NamedTuple):
     defaults: bool = True
     """Whether the findings that fail by default do so too."""
     max_drop: float | None = None
-    """How much worse than on the reference a model's metric may be. With it, every fault fails."""
+    """How much worse than on the reference a model's metric may be."""
+    faults: bool = False
+    """Whether every fault fails, of whatever kind."""
     gates: bool = True
     """Whether a finding that fails also fails the run. A command may be asked only to report."""
 
