@@ -132,8 +132,8 @@ def test_other_rows_of_a_day_leave_its_alarm(run, first, later, name):
     run(first)
     found = run(later, name=name, status=2 if len(later) == 3 else 0)
     assert [part[0] for part in stored()] == ["current", "current"]
+    assert "further part" in str(found)
     if len(later) > 3:
-        assert "further part" in found["notes"][0]
         assert told(found)[0] == ("2024-03-04", len(first), True)
         assert told(found)[1][0] == "2024-03-04, part 2"
 

@@ -301,6 +301,7 @@ def test_a_format_reads_any_other_times(cell, form, hour):
         ("04/03/2024", "22.15.00", "%d/%m/%Y %H.%M.%S"),
         (20240304, "10:15 PM", None),
         (20240304, 22, "%Y%m%d %H"),
+        (20240304, 2215, "%Y%m%d %H%M"),
         (date(2024, 3, 4), time(22, 15), None),
         (datetime(2024, 3, 4), datetime(1899, 12, 31, 22, 15), None),
         (45355, 22.25 / 24, None),
@@ -311,6 +312,15 @@ def test_the_date_and_the_time_may_be_two_columns(day, clock, form):
     (batch,), notes = cut(log, "6h", time=["Date", "Time"], time_format=form)
     assert (batch.period.label, batch.period.n_rows) == ("2024-03-04 18:00", 2)
     assert notes == ["Rows with no 'Date' and 'Time' are not judged: 1 of 3."]
+
+
+@pytest.mark.parametrize(
+    ("clocks", "form"), [([15], "%Y%m%d %H%M"), (pd.to_timedelta(["15min"]), None)]
+)
+def test_a_quarter_past_midnight_may_be_a_number_or_a_duration(clocks, form):
+    log = {"Date": [20240304], "Time": clocks}
+    (batch,), _ = cut(log, "15min", time=["Date", "Time"], time_format=form)
+    assert batch.period.label == "2024-03-04 00:15"
 
 
 def test_periods_that_are_cut_by_rows_show_their_first_and_last_times():

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import logged
 import public_data
 import shiftgauge as sg
 from logs import TRAINING, day
@@ -287,6 +288,28 @@ def test_the_command_takes_two_columns_of_times_and_their_format(run):
     assert "2024-03-04 00:00 to 2024-03-04 12:00" in run(
         "monitor train.csv --time ts calm.csv --every 1d"
     )
+
+
+def test_a_log_with_many_empty_rows_fails(run):
+    Path("holes.csv").write_text(day(0).to_csv(index=False).replace("\n2024", "\n,,,\n2024"))
+    said = run("monitor train.csv holes.csv --time ts --every 1d --fail-on-shift", 1)
+    assert "every cell is empty in" in said
+
+
+def test_a_limit_on_the_drop_fails_a_broken_batch_and_no_drift(run, rng):
+    past = logged.binary(rng, 400)
+    past.assign(age=rng.normal(40, 9, 400)).to_csv("past.csv", index=False)
+    past.assign(age=rng.normal(44, 9, 400)).to_csv("older.csv", index=False)
+    past.assign(age=rng.normal(4000, 900, 400)).to_csv("broken.csv", index=False)
+    flags = "--prediction score --label label --max-drop 0.1"
+    assert "No alarm" in run(f"monitor past.csv older.csv {flags}")
+    assert "age (range" in run(f"monitor past.csv broken.csv {flags}", 1)
+
+
+def test_the_headline_says_that_the_model_got_worse(rng):
+    past = logged.binary(rng, 400)
+    found = sg.Reference(past, **logged.NAMES).monitor([past.assign(label=1 - past["label"])])
+    assert "No alarm in 1 period, but the model got worse in 1" in repr(found)
 
 
 def test_a_panic_is_not_taken_for_a_shift(run, monkeypatch):

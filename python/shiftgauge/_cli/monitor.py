@@ -7,13 +7,11 @@ import os
 from collections.abc import Sequence
 
 from shiftgauge._cli import compare, logs, tables
-from shiftgauge._monitor.timeline import history, judging, layout, periods, recording
+from shiftgauge._monitor.timeline import history, judging, layout, periods, recording, strays
 from shiftgauge._monitor.timeline.identity import Identity
 from shiftgauge._monitor.timeline.periods import Cutting
 from shiftgauge._report import timeline_data, timeline_text
 from shiftgauge._report.chronicle import Chronicle, Entry, listed
-
-_MOST_UNTIMED = 0.05  # A check does not pass a log in which more of the rows have no time.
 
 
 def run(given: argparse.Namespace) -> int:
@@ -48,8 +46,8 @@ def run(given: argparse.Namespace) -> int:
 
     shifted = any(entry.alarm for entry in entries)
     if not shifted:
-        _require_judged(entries, how, may_fail=limits.gates)
-        if limits.gates and cut.untimed_share > _MOST_UNTIMED:
+        _require_judged(entries, how, chronicle.notes, may_fail=limits.gates)
+        if limits.gates and cut.untimed_share > strays.MOST_UNTIMED:
             raise ValueError(
                 f"not judged, with no {how.time_words}: {cut.untimed_share:.0%} of the rows"
             )
@@ -79,11 +77,14 @@ def _write_page(given: argparse.Namespace, chronicle: Chronicle) -> None:
         timeline_page.write(given.html, chronicle)
 
 
-def _require_judged(entries: Sequence[Entry], how: Cutting, *, may_fail: bool) -> None:
+def _require_judged(
+    entries: Sequence[Entry], how: Cutting, notes: Sequence[str], *, may_fail: bool
+) -> None:
     """Refuse to pass a run in which nothing was judged, or a check that left a whole file unjudged.
 
     A calendar has quiet days, so its unjudged periods are only named.
     """
     unjudged = [str(entry.period) for entry in entries if not entry.is_judged]
     if len(unjudged) == len(entries) or (unjudged and may_fail and how.every is None):
-        raise ValueError(f"not judged, with too little to compare: {listed(unjudged)}")
+        words = f"not judged, with too little to compare: {listed(unjudged)}"
+        raise ValueError(f"{words}. {' '.join(notes)}" if notes else words)

@@ -65,7 +65,7 @@ def judged(
         try:
             table, of_groups = _comparable(state, batch, how.time)
             facts += of_groups
-            report = table and reference.compared(state, table, rng, is_whole=False)
+            report = reference.compared(state, table, rng, is_whole=False) if table else None
         except ValueError as error:
             first_error = first_error or error
             words = error.for_command() if for_command and isinstance(error, TableError) else error

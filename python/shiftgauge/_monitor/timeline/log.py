@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from shiftgauge._base.types import Indices
 from shiftgauge._tables import arrow, selection
@@ -24,9 +25,14 @@ class Log:
         self.size = int(self._starts[-1])
 
     def time_column(self, name: Hashable) -> Any:
-        """Return the column of this name, which every table must have, as one Arrow array."""
+        """Return the column of this name, which every table must have, as one Arrow array.
+
+        A duration, such as the time since midnight, is given in days, as a spreadsheet counts it.
+        """
         columns = [own.arrays[selection.position("time", name, own)] for own in self.tables]
-        return _joined(columns)
+        declared = str(getattr(columns[0], "dtype", getattr(columns[0], "type", ""))).lower()
+        is_duration = declared.startswith(("duration", "timedelta"))
+        return pc.divide(_joined(columns), 86_400.0) if is_duration else _joined(columns)
 
     def place(self, row: int) -> str:
         """Return the words by which a user can find a row."""

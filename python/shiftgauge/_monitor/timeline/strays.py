@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import time
 from collections.abc import Callable, Hashable, Sequence
 from typing import NamedTuple
@@ -18,9 +19,12 @@ from shiftgauge._monitor.timeline.times import Times
 from shiftgauge._monitor.timeline.zones import DAY, SECOND
 from shiftgauge._report.chronicle import counted
 from shiftgauge._report.records import Finding
+from shiftgauge._tables import arrow
 
 DECADE = 3653 * DAY
 """No log pauses for so long."""
+MOST_UNTIMED = 0.05
+"""A check does not pass a log in which a larger share of the rows have no time."""
 
 
 def near(log: Log, found: Times, span: Span, known: Extent | None) -> slice:
@@ -34,7 +38,7 @@ def near(log: Log, found: Times, span: Span, known: Extent | None) -> slice:
     starts = np.flatnonzero(np.diff(instants) > pause) + 1
     stretches = np.split(instants, starts)
 
-    def distance(stretch: Indices, extent: Sequence[int]) -> int:
+    def distance(stretch: Indices, extent: Sequence[int] | Indices) -> int:
         return max(int(stretch[0]) - int(extent[-1]), int(extent[0]) - int(stretch[-1]), 0)
 
     def weight(stretch: Indices) -> tuple[int, ...]:
@@ -43,7 +47,7 @@ def near(log: Log, found: Times, span: Span, known: Extent | None) -> slice:
         now = [int(time.time() * SECOND)]
         return (
             is_possible,
-            np.count_nonzero(np.diff(stretch)),
+            int(np.count_nonzero(np.diff(stretch))),
             len(stretch),
             -distance(stretch, now),
         )
@@ -84,9 +88,9 @@ class Strays(NamedTuple):
 
 
 def of(log: Log, column: Hashable, found: Times, good: slice = slice(None)) -> list[Strays]:
-    """Return the rows whose cell is no time, and those whose time is outside the good ones."""
+    """Return the rows whose time is outside the good ones or is no time, and any empty rows."""
     kept = found.rows[good]
-    if not found.unread and len(kept) == len(found.rows):
+    if len(kept) == log.size:
         return []
     order = np.argsort(kept)
 
@@ -99,13 +103,35 @@ def of(log: Log, column: Hashable, found: Times, good: slice = slice(None)) -> l
         when = times.text_of(far.instants[place], far)
         return f"{log.place(int(far.rows[place]))} has {when}"
 
-    def unread(place: int) -> str:
-        return f"the first is {log.place(found.unread[place])}"
+    def among(kind: str, name: Hashable, what: str, rows: Sequence[int]) -> Strays:
+        return Strays(
+            kind,
+            name,
+            what,
+            neighbours(rows),
+            lambda place: f"the first is {log.place(rows[place])}",
+        )
 
     return [
-        Strays("range", column, "is far from all other times", neighbours(far.rows), dated),
-        Strays("type", column, "is no time", neighbours(found.unread), unread),
+        Strays(
+            "range", column, f"{column} is far from all other times", neighbours(far.rows), dated
+        ),
+        among("type", column, f"{column} is no time", found.unread),
+        among("missing", None, "every cell is empty", _empty_rows(log, found)),
     ]
+
+
+def _empty_rows(log: Log, found: Times) -> list[int]:
+    """Return the rows that hold nothing at all, unless they are few enough to be spacers."""
+    rows = np.delete(np.arange(log.size), found.rows)
+    if len(rows) <= MOST_UNTIMED * log.size:
+        return []
+    table, is_empty = log.take("", rows), np.ones(len(rows), bool)
+    for column in table.arrays:
+        with contextlib.suppress(arrow.UnreadableError):
+            cells = times.without_missing(arrow.as_arrow(column), table.missing)
+            is_empty &= cells.is_null().to_numpy(zero_copy_only=False)
+    return rows[is_empty].tolist() if is_empty.sum() > MOST_UNTIMED * log.size else []
 
 
 def findings(strays: Sequence[Strays], start: int, end: int) -> tuple[Finding, ...]:
@@ -114,6 +140,6 @@ def findings(strays: Sequence[Strays], start: int, end: int) -> tuple[Finding, .
     for kind, column, what, neighbours, example in strays:
         own = np.flatnonzero((start <= neighbours) & (neighbours < end))
         if len(own):
-            text = f"{column} {what} in {counted(len(own), 'row')}, which no period holds"
+            text = f"{what} in {counted(len(own), 'row')}, which no period holds"
             found.append(fact(kind, column, f"{text}: {example(int(own[0]))}", fails=True))
     return tuple(found)

@@ -100,7 +100,7 @@ def checked_format(form: Any) -> str:
 
 def joined(columns: Sequence[Any], notation: Notation, missing: Sequence[str]) -> Any:
     """Return a column of dates and those that follow it as one text, with spaces between."""
-    date, *others = (_without_missing(column, missing) for column in columns)
+    date, *others = (without_missing(column, missing) for column in columns)
     if pa.types.is_timestamp(date.type):
         date = pc.strftime(date, "%Y-%m-%d")
     if len(others) == 1 and pa.types.is_timestamp(others[0].type):
@@ -126,7 +126,7 @@ def _days_as_text(days: Doubles, form: str) -> Any:
     return pc.strftime(pa.array(seconds, mask=~is_time), form)
 
 
-def _without_missing(array: Any, missing: Sequence[str]) -> Any:
+def without_missing(array: Any, missing: Sequence[str]) -> Any:
     """Return the array with a null for each cell that stands for no value."""
     if arrow.is_text(array):
         array = pc.utf8_trim_whitespace(array)
@@ -148,7 +148,7 @@ def read(
 
     With `may_be_ranks`, numbers that are no times will do, and their ranks stand for instants.
     """
-    array = _without_missing(array, missing)
+    array = without_missing(array, missing)
     rows = present = np.flatnonzero(array.is_valid().to_numpy(zero_copy_only=False))
     if not len(rows):
         raise ValueError(f"{where(0)} holds no time, and nor does any other row")
@@ -282,14 +282,13 @@ def _by_format(rows: Indices, cells: Any, notation: Notation, quote: Quote) -> T
     """Return the times in cells of the user's form. Python reads each different one."""
     form = str(notation.format)
     texts = _Distinct.of(pc.cast(cells, pa.large_string()))
-    sample = _ANY_MOMENT.strftime(form)
-    width = len(sample) if sample.isdigit() else 0  # As a number, 050304 has lost its first digit.
+    widths = list(map(_width_in_digits, form.split()))
     moments: list[datetime | None] = []
     names = []
     for text in texts.texts:
         clock, _, name = text.rpartition(" ") if form.endswith("%Z") else (text, "", "")
-        if width:
-            clock = clock.removesuffix(".0").zfill(width)
+        if any(widths) and len(words := clock.split()) == len(widths):
+            clock = " ".join(map(_padded, words, widths))
         try:
             moment = datetime.strptime(clock, form.removesuffix("%Z").strip())
         except ValueError:
@@ -305,6 +304,17 @@ def _by_format(rows: Indices, cells: Any, notation: Notation, quote: Quote) -> T
     are_dates = not re.search("%[HIXc]", form)
     times = _zoned(rows, found.astype(np.int64), written, notation.zone, quote)
     return times._replace(are_dates=are_dates)
+
+
+def _width_in_digits(form: str) -> int:
+    """Return the length of a form such as %H%M, whose fields only their places part; or else 0."""
+    sample = _ANY_MOMENT.strftime(form)
+    return len(sample) if sample.isdigit() and form.count("%") > 1 and "%f" not in form else 0
+
+
+def _padded(word: str, width: int) -> str:
+    """Return digits with the zeros that they lost as a number, so that 15 is 00:15 under %H%M."""
+    return word.removesuffix(".0").zfill(width) if width else word
 
 
 class _Distinct(NamedTuple):
