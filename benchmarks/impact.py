@@ -31,8 +31,14 @@ from shiftgauge._impact.performance.metrics import OF_REGRESSORS
 from shiftgauge._impact.performance.unlabeled import Sample
 from shiftgauge._read.inputs import as_table
 
-N_LABELS, N_DRAWS = 100, 200
-WITHIN = ("batches", "subgroups", "miscalibrated by subgroup", "resampled")
+N_LABELS = 100
+WITHIN = (
+    "batches",
+    "subgroups",
+    "miscalibrated by subgroup",
+    "miscalibrated, 30 references",
+    "resampled",
+)
 
 
 def realised(metric: str, table: Table) -> float:
@@ -68,11 +74,13 @@ def peer_results(studies: list[Study], python: str, cache: Path) -> list[dict[st
     return [json.loads(path.read_text()) for path in paths]
 
 
-def with_labels(metric: str, batch: Sample, reference: Any, truth: float) -> dict[str, float]:
+def with_labels(
+    metric: str, batch: Sample, reference: Any, truth: float, n_draws: int
+) -> dict[str, float]:
     """Return the coverage and the width of the interval, over draws of 100 labels."""
     rng, log = np.random.default_rng(0), batch.log
     covered, widths, exact_widths = [], [], []
-    for _ in range(N_DRAWS):
+    for _ in range(n_draws):
         rows = rng.choice(log.size, min(N_LABELS, log.size), replace=False)
         labels = np.full(log.size, np.nan)
         labels[rows] = log.labels[rows]
@@ -112,7 +120,7 @@ def cases(study: Study) -> Iterator[Case]:
                 yield Case(study, place, metric, estimator.reference, examined)
 
 
-def record(case: Case, peer: dict[str, Any] | None) -> dict[str, Any]:
+def record(case: Case, peer: dict[str, Any] | None, n_draws: int) -> dict[str, Any]:
     """Return what each method makes of the batch."""
     study, place, metric, reference, (batch, _, overlap, lacking) = case
     blind = batch._replace(log=batch.log._replace(labels=np.full(batch.log.size, np.nan)))
@@ -131,7 +139,7 @@ def record(case: Case, peer: dict[str, Any] | None) -> dict[str, Any]:
         "peer_covers": float(low <= truth <= high) if peer else np.nan,
         "covers": ours.low <= truth <= ours.high,
         "trusted": not reasons,
-        **with_labels(metric, batch, reference.log.masses(metric), truth),
+        **with_labels(metric, batch, reference.log.masses(metric), truth, n_draws),
     }
 
 
@@ -174,7 +182,7 @@ def print_tables(found: Table) -> None:
         trusted_and_not_covered=("misled", "sum"),
     )
     print_groups(
-        f"With {N_LABELS} random labels, {N_DRAWS} draws a batch",
+        f"With {N_LABELS} random labels",
         found,
         ["metric"],
         batches=("ours", "size"),
@@ -204,6 +212,8 @@ def main() -> None:
     parser.add_argument("--nannyml", metavar="PYTHON")
     parser.add_argument("--cache", type=Path, default=Path(tempfile.gettempdir(), "nannyml"))
     parser.add_argument("--csv", type=Path, help="write a row for each estimate")
+    parser.add_argument("--scores-only", action="store_true", help="log no features")
+    parser.add_argument("--draws", type=int, default=200, help="of 100 labels, for each batch")
     parser.add_argument("--speed", action="store_true", help="only time an estimate")
     chosen = parser.parse_args()
     if not logged_shifts.public_data.ROOT.exists():
@@ -213,11 +223,13 @@ def main() -> None:
         speed()
         return
     studies = [study for name in chosen.data for study in logged_shifts.DATA[name]()]
+    if chosen.scores_only:
+        studies = [study.without_features() for study in studies]
     peers: list[Any] = [None] * len(studies)
     if chosen.nannyml:
         peers = peer_results(studies, chosen.nannyml, chosen.cache)
     both = zip(studies, peers, strict=True)
-    found = Table(record(case, peer) for study, peer in both for case in cases(study))
+    found = Table(record(case, peer, chosen.draws) for study, peer in both for case in cases(study))
     if chosen.csv:
         found.to_csv(chosen.csv)
     print_tables(found)

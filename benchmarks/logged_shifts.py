@@ -43,6 +43,12 @@ class Study(NamedTuple):
         names = [name for name in self.reference if name.startswith("score")]
         return names[0] if len(names) == 1 else {name.split("_")[1]: name for name in names}
 
+    def without_features(self) -> Study:
+        reference, *batches = (
+            own.drop(columns=self.features) for own in (self.reference, *self.batches)
+        )
+        return self._replace(reference=reference, batches=batches)
+
     @property
     def features(self) -> list[str]:
         return [name for name in self.reference if not name.startswith(("score", "label"))]
@@ -134,14 +140,37 @@ def later(data: str, table: Table, size: int) -> Iterator[Study]:
     yield Study(data, "later, reference shuffled", at_most(reference, size), batches)
 
 
+def read(name: str) -> Table:
+    return pd.read_parquet(public_data.ROOT / "census_employment" / f"employment_MA_{name}.pq")
+
+
+def tidied(table: Table) -> Table:
+    table = table.rename(columns={"employed": "label", "predicted_probability": "score"})
+    return table.drop(columns=["id", "year", "prediction"])
+
+
+def distorted(table: Table) -> Table:
+    """Return the census as a model would score it that is too sure of women, and doubts men."""
+    return table.assign(score=expit(logit(table.score) * np.where(table.SEX == "2", 2, 0.5)))
+
+
+def resplit() -> Iterator[Study]:
+    """Yield the distorted model on many references, since the batches of one share its noise."""
+    table = distorted(tidied(read("reference")))
+    for seed in range(30):
+        shuffled, rng = table.sample(frac=1, random_state=seed), np.random.default_rng(seed)
+        reference, pool = shuffled[:12_000], shuffled[12_000:]
+        batches = [tilted(pool, slope * (pool.SEX == "2") - 4, rng) for slope in (-3, 3)]
+        yield Study(
+            "census",
+            "miscalibrated, 30 references",
+            reference,
+            batches,
+            ("accuracy", "roc_auc", "f1"),
+        )
+
+
 def census() -> Iterator[Study]:
-    def read(name: str) -> Table:
-        return pd.read_parquet(public_data.ROOT / "census_employment" / f"employment_MA_{name}.pq")
-
-    def tidied(table: Table) -> Table:
-        table = table.rename(columns={"employed": "label", "predicted_probability": "score"})
-        return table.drop(columns=["id", "year", "prediction"])
-
     first = tidied(read("reference"))
     after = tidied(read("analysis").merge(read("analysis_target"), on="id"))
     reference, three = first[:50_000], ("accuracy", "roc_auc", "f1")
@@ -159,10 +188,6 @@ def census() -> Iterator[Study]:
     # One model never saw four of the columns. The other is too sure of women, and doubts men.
     training, reference, pool = thirds(first)
     rng = np.random.default_rng(0)
-
-    def distorted(table: Table) -> Table:
-        return table.assign(score=expit(logit(table.score) * np.where(table.SEX == "2", 2, 0.5)))
-
     blinkered = scorer(boosted(), training, ("score", "SCHL", "DIS", "DREM", "SEX"))
     groups = ["DIS == '1'", "SCHL in ('21', '22')", "SCHL == '16'", "SEX == '2'"]
     for scored, favoured in ((blinkered, groups), (distorted, groups[-1:] * 4)):
@@ -246,7 +271,8 @@ def digits() -> Iterator[Study]:
 
 
 DATA = {
-    study.__name__: study for study in (census, housing, wine, bank, electricity, heart, digits)
+    study.__name__: study
+    for study in (census, resplit, housing, wine, bank, electricity, heart, digits)
 }
 DEVELOPMENT = ("census", "housing", "wine")
 """The data on which the rule for `trusted` was chosen."""

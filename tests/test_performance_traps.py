@@ -58,11 +58,24 @@ def test_the_order_of_a_dict_does_not_choose_the_positive_class(rng):
         sg.estimate_performance(table, table, **options, metric="recall")
 
 
-def test_a_class_that_reads_as_no_label_is_named(rng):
+def test_a_word_for_no_label_is_a_class_only_where_one_is_lacking(rng):
     table = binary(rng, 100)
-    table["label"] = table.label.map({0: "none", 1: "fraud"})
-    with pytest.raises(ValueError, match="'none' is read as no label"):
-        sg.estimate_performance(table, table, **NAMES)
+    two = table.assign(label=table.label.map({0: "none", 1: "fraud"}))
+    assert sg.estimate_performance(two, two, **NAMES).value == logged.accuracy(table)
+    some = table.assign(
+        label=table.label.map({0: "ham", 1: "spam"}).mask(table.index < 30, "unknown")
+    )
+    assert sg.estimate_performance(some, some, **NAMES).n_labeled == 70
+    two["label"] = table.label.map({0: "n/a", 1: "fraud"})
+    with pytest.raises(ValueError, match="'n/a' is read as no label"):
+        sg.estimate_performance(two, two, **NAMES)
+
+
+def test_labels_show_a_column_to_matter_that_hardly_varied_in_the_reference(rng):
+    reference, batch = logged.regression(rng, 300, tilt=9), logged.regression(rng, 300)
+    p = sg.estimate_performance(reference, batch, **NAMES, metric="mae")
+    assert p.from_outcomes.low < 0 < p.from_outcomes.high
+    assert p.from_inputs.high < 0
 
 
 @pytest.mark.parametrize("metric", ["mae", "accuracy"])

@@ -170,10 +170,21 @@ def test_an_array_with_unlike_scales_is_read_as_its_frame(rng):
 
 
 def test_the_weights_and_the_estimate_agree_on_the_support(rng):
-    source, target = logged.binary(rng, 1000), logged.binary(rng, 1000, centre=3)
-    reason = sg.estimate_performance(source, logged.unlabeled(target), **logged.NAMES).reasons[0]
+    """Four in ten rows of the target lie off the diagonal, though within each column's range."""
+
+    def table(n_off):
+        a = rng.normal(size=1000)
+        b = a + rng.normal(0, 0.3, 1000)
+        a[:n_off], b[:n_off] = rng.normal([[1.2], [-1.2]], 0.2, (2, n_off))
+        return pd.DataFrame(
+            {"a": a, "b": b, "score": a + b, "label": a + b + rng.normal(size=1000)}
+        )
+
+    source, target = table(0), logged.unlabeled(table(400))
+    reason = sg.estimate_performance(source, target, **logged.NAMES, metric="mae").reasons[0]
     found = sg.importance_weights(source, target, ignore=["score", "label"])
-    assert found.unsupported == pytest.approx(float(reason.partition("%")[0]) / 100, abs=0.05)
+    shares = [found.unsupported, float(reason.partition("%")[0]) / 100]
+    assert shares == pytest.approx([0.4, 0.4], abs=0.02)
 
 
 def test_chance_leaves_a_wide_sample_supported(rng):

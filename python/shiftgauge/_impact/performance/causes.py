@@ -21,6 +21,7 @@ _EFFORT = Effort(n_trees=40, n_leaves=16, learning_rate=0.25, most_rows=3000)
 _STEPS_IN_ALL = 40_000
 _FEWEST_WALKS, _MOST_WALKS = 200, 4000
 _FEWEST_SHARED_ROWS = 10
+_ROUNDING = 1e-9
 
 
 def impacts(
@@ -121,6 +122,8 @@ def split(
 
     def change(value: float, variance: float) -> Change:
         margin = float(stdtrit(shared_size - 1, 1 - tail) * np.sqrt(variance))
+        if abs(value) + margin < _ROUNDING * abs(total):
+            return Change(0.0, 0.0, 0.0)
         return Change(value, value - margin, value + margin)
 
     return change(total - from_outcomes, input_variance), change(from_outcomes, outcome_variance)

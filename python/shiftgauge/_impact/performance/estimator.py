@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -82,6 +82,9 @@ class Estimator:
         from_inputs = from_outcomes = None
         n_labeled, total = len(log.labeled_rows()), best.value - self._value
         if n_labeled >= labeled.FEWEST_LABELS and not math.isnan(total):
+            # The batch's labels may show a column to matter, where the reference could not.
+            if further := set(relevance.telling_columns(metric, batch, bins)) - set(self._relevant):
+                found = overlap(*self._what_matters(log, bins, rng, further), rng)
             from_inputs, from_outcomes = causes.split(metric, reference, batch, found, total, tail)
         is_undefined = math.isnan(best.value)
         return PerformanceEstimate(
@@ -107,11 +110,14 @@ class Estimator:
             ),
         )
 
-    def _what_matters(self, log: Log, bins: Bins, rng: np.random.Generator) -> tuple[Bins, Bins]:
+    def _what_matters(
+        self, log: Log, bins: Bins, rng: np.random.Generator, further: Iterable[Hashable] = ()
+    ) -> tuple[Bins, Bins]:
         """Return the reference's and the batch's features in which a shift may move the metric."""
         ours, theirs = (leading_scores(own.predictions) for own in (self.reference.log, log))
-        reference = self._binner.reference.only(self._relevant).beside(Derived.SCORE, ours, ours)
-        batch = bins.only(self._relevant).beside(Derived.SCORE, theirs, ours)
+        names = [*self._relevant, *further]
+        reference = self._binner.reference.only(names).beside(Derived.SCORE, ours, ours)
+        batch = bins.only(names).beside(Derived.SCORE, theirs, ours)
         if not self._relevant:
             return reference, batch
         # Another model, swapped classes, or scores joined to the wrong rows may change no column.

@@ -13,7 +13,7 @@ from shiftgauge._base import checks
 from shiftgauge._base.types import Doubles, Indices
 from shiftgauge._impact.performance import metrics
 from shiftgauge._impact.performance.metrics import METRICS, OF_REGRESSORS, Metric, Predictions
-from shiftgauge._tables import labels as spelled_labels, selection
+from shiftgauge._tables import labels as spelled_labels, selection, spellings
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.selection import Selection
@@ -323,11 +323,14 @@ class _LabelTexts(NamedTuple):
         texts = column.labels()
         is_missing = selection.column_named(table, "label", name).codes == MISSING_CODE
         codes = np.unique(column.codes[is_missing & (column.codes != MISSING_CODE)])
-        return cls(column.codes, texts, {texts[code] for code in codes})
+        words = {text for text in texts if _key(text) in spellings.MISSING_WORDS}
+        return cls(column.codes, texts, {texts[code] for code in codes} | words)
 
     def classes(self, named: Sequence[str]) -> list[str]:
         """Return one spelling of each class that occurs."""
         keys = set(map(_key, named))
+        if len({_key(text) for text in self.texts if text not in self.markers}) < 2:
+            keys.update(spellings.MISSING_WORDS)  # Beside "fraud" alone, "none" is a class.
         found = {_key(t): t for t in self.texts if t not in self.markers or _key(t) in keys}
         return sorted(found.values())
 

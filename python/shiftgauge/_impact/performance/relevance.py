@@ -5,19 +5,22 @@ from __future__ import annotations
 from collections.abc import Hashable
 
 import numpy as np
+from scipy.special import betainc
 
 from shiftgauge._base.types import Doubles
 from shiftgauge._impact.performance import learners
 from shiftgauge._impact.performance.bins import Bins, Derived
 from shiftgauge._impact.performance.learners import CrossFit, Effort
-from shiftgauge._impact.performance.metrics import Predictions
+from shiftgauge._impact.performance.metrics import Metric, Predictions, effects, evaluate
 from shiftgauge._impact.performance.outcomes import leading_scores
+from shiftgauge._impact.performance.unlabeled import Sample
 
 IMITATION = Effort(n_trees=40, n_leaves=16, learning_rate=0.25, most_rows=8000)
 _FURTHER_CLASSES = 3
 _CLEAR_LOSS = 2.5  # Shuffling a column that matters raises the error by this many standard errors,
 _LEAST_SHARE = 0.002  # and by this share of the variance of the predictions.
 _WELL_EXPLAINED = 0.6  # Given all of a model's inputs, the trees explain this much of its scores.
+_LEVEL = 0.01
 _ROWS_IN_ALL = 100_000
 _FEWEST_ROWS, _MOST_ROWS = 300, 4000
 
@@ -45,6 +48,30 @@ def hidden_share(fits: list[CrossFit]) -> float:
         for own in fits
     ]
     return float(np.clip(1 - np.mean(explained or [0]) / _WELL_EXPLAINED, 0, 1))
+
+
+def telling_columns(metric: Metric, batch: Sample, bins: Bins) -> list[Hashable]:
+    """Return the columns by whose categories, or quarters, a batch's labels surprise unequally."""
+    rows = batch.log.labeled_rows()
+    known, bins = batch.log.take(rows), bins.take(rows)
+    actual = known.masses(metric)
+    residuals = effects(
+        evaluate(metric, known.predictions, actual).gradient, actual - batch.expected[rows]
+    )
+    size, excess, names = len(rows), residuals - residuals.mean(), []
+    for name, is_categorical, feature in zip(
+        bins.names, bins.categorical, bins.matrix.T, strict=True
+    ):
+        if not is_categorical:
+            feature = np.searchsorted(np.quantile(feature, [0.25, 0.5, 0.75]), feature)
+        counts = np.bincount(feature)
+        between = (np.bincount(feature, excess) ** 2 / np.maximum(counts, 1)).sum()
+        k = np.count_nonzero(counts)
+        if 1 < k < size and between > 0:  # This is the F test, by the share that is explained.
+            unexplained = max(1 - between / (excess @ excess), 0)
+            if betainc((size - k) / 2, (k - 1) / 2, unexplained) < _LEVEL / len(bins.names):
+                names.append(name)
+    return names
 
 
 def used_columns(fitted: CrossFit, rng: np.random.Generator) -> set[Hashable]:

@@ -19,7 +19,6 @@ from shiftgauge._impact.performance.logs import Log
 from shiftgauge._impact.performance.metrics import OF_REGRESSORS, Estimate, Metric, effects
 from shiftgauge._impact.performance.overlap import Overlap
 
-_SHRINKAGE = 4  # A correction of two standard errors counts by half.
 _LARGE_LOSS = 0.99  # A row without support may lose as much as this quantile of the reference.
 MOST_HIDDEN_DRIFT = 0.25
 """Past this drift from inputs that are not logged, the rows that moved count as unsupported."""
@@ -60,7 +59,8 @@ def estimate(
     correction = float(found.weights @ residuals)
     # Few rows with large weights may all happen to be right, so their expected noise is a floor.
     of_correction = max(float(found.weights**2 @ own) for own in (residuals**2, reference_noise))
-    kept = correction**2 / (correction**2 + _SHRINKAGE * of_correction) if correction else 0.0
+    # A correction of one standard error counts by half.
+    kept = correction**2 / (correction**2 + of_correction) if correction else 0.0
     shrunk = metrics.clipped(metric, value + kept * correction)
 
     variance = batch_noise.mean() / n + of_correction + drift**2
