@@ -300,7 +300,8 @@ def test_a_limit_on_the_drop_fails_a_broken_batch_and_no_drift(run, rng):
     past = logged.binary(rng, 400)
     past.assign(age=rng.normal(40, 9, 400)).to_csv("past.csv", index=False)
     past.assign(age=rng.normal(44, 9, 400)).to_csv("older.csv", index=False)
-    past.assign(age=rng.normal(4000, 900, 400)).to_csv("broken.csv", index=False)
+    broken = logged.unlabeled(past).assign(age=rng.normal(4000, 900, 400))
+    broken.to_csv("broken.csv", index=False)
     flags = "--prediction score --label label --max-drop 0.1"
     assert "No alarm" in run(f"monitor past.csv older.csv {flags}")
     assert "age (range" in run(f"monitor past.csv broken.csv {flags}", 1)
