@@ -190,3 +190,9 @@ def test_the_weights_and_the_estimate_agree_on_the_support(rng):
 def test_chance_leaves_a_wide_sample_supported(rng):
     source, target = rng.normal(size=(100, 200)), rng.normal(size=(1000, 200))
     assert sg.importance_weights(source, target).unsupported == 0
+
+
+def test_an_unchanged_embedding_keeps_equal_weights(rng):
+    source, target = ({"text": list(rng.normal(size=(400, 200)))} for _ in range(2))
+    found = sg.importance_weights(source, target, method="classifier")
+    assert (found.unsupported, found.effective_size) == (0, pytest.approx(400))

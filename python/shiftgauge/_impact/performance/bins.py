@@ -96,15 +96,15 @@ class Binner:
 
     def __init__(self, columns: Sequence[Column], rows: Indices) -> None:
         self._rows = rows
-        self._directions: dict[Hashable, Doubles] = {}
+        self._projections: dict[Hashable, _Projection] = {}
         features: list[Any] = []
         names: list[Hashable] = []
         categorical, chances = [], []
         for pair in map(pairing.alone, columns):
             codes, chance = pair.codes[rows], 2 / (len(rows) + 1)
             if pair.kind == "embedding":
-                self._directions[pair.name] = _leading_directions(pair.vectors[rows])
-                own = self._of_vectors(pair, rows)
+                projection = self._projections[pair.name] = _Projection(pair, rows)
+                own = projection.bins(projection.reference)
             elif pair.kind == "numeric":
                 ranks = np.where(codes > 0, codes, np.nan)
                 own = [_of_numbers(ranks, ranks)]
@@ -129,7 +129,8 @@ class Binner:
                 continue
             rows = np.arange(len(pair.codes) - size, len(pair.codes))
             if pair.kind == "embedding":
-                matrix[:, places] = np.transpose(self._of_vectors(pair, rows))
+                projection = self._projections[name]
+                matrix[:, places] = np.transpose(projection.bins(projection.along(pair, rows)))
             else:
                 matrix[:, places[0]] = self._lookup(pair, places[0])[pair.codes[rows]]
         return dataclasses.replace(self.reference, matrix=matrix)
@@ -145,11 +146,6 @@ class Binner:
             lookup[lookup == MISSING] = NEW
         lookup[0] = MISSING
         return lookup
-
-    def _of_vectors(self, pair: Pair, rows: Indices) -> list[Any]:
-        projected = pair.vectors @ self._directions[pair.name]
-        projected[pair.codes == 0] = np.nan
-        return [_of_numbers(along[rows], along[self._rows]) for along in projected.T]
 
 
 def _of_numbers(values: Doubles, reference_values: Doubles) -> Any:
@@ -188,6 +184,33 @@ def _of_categories(codes: Indices) -> Any:
     return lookup[codes]
 
 
-def _leading_directions(vectors: Any) -> Doubles:
-    some = vectors[:: max(1, len(vectors) // _ROWS_FOR_DIRECTIONS)].astype(np.float64)
-    return np.linalg.svd(some - some.mean(axis=0), full_matrices=False).Vh[:_DIRECTIONS].T
+class _Projection:
+    """Holds an embedding's leading directions, and where the reference's rows lie along them.
+
+    Rows spread further along directions that were fitted to them, and any batch would then look
+    shifted. So the directions are fitted to some rows, which are drawn in to the others' spread.
+    """
+
+    def __init__(self, pair: Pair, rows: Indices) -> None:
+        present = np.random.default_rng(0).permutation(np.flatnonzero(pair.codes[rows]))
+        fitted, others = np.split(present, [min(len(present) // 2, _ROWS_FOR_DIRECTIONS)])
+        some = pair.vectors[rows[fitted] if len(fitted) else rows[:1]].astype(np.float64)
+        self._mean = some.mean(axis=0)
+        self._directions = np.linalg.svd(some - self._mean, full_matrices=False).Vh[:_DIRECTIONS].T
+        self.reference = self.along(pair, rows)
+        if len(fitted):
+            theirs, own = (
+                np.linalg.norm(self.reference[part], axis=0) / len(part) ** 0.5
+                for part in (others, fitted)
+            )
+            self.reference[fitted] *= np.divide(
+                theirs, own, out=np.ones(len(own)), where=own > theirs
+            )
+
+    def along(self, pair: Pair, rows: Indices) -> Doubles:
+        projected = pair.vectors[rows] @ self._directions - self._mean @ self._directions
+        projected[pair.codes[rows] == 0] = np.nan
+        return projected
+
+    def bins(self, projected: Doubles) -> list[Any]:
+        return [_of_numbers(*both) for both in zip(projected.T, self.reference.T, strict=True)]
