@@ -1,4 +1,5 @@
 import pickle
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -166,3 +167,14 @@ def test_the_sum_rule_survives_float32_and_a_tiny_regularization(rng):
     g = sg.KernelFunction(np.float32([0.5]), [1], kernel=model.y_kernel)
     law = model.apply(sg.MeanEmbedding(new, kernel=model.x_kernel))
     assert_allclose(law.inner(g), model.expect(g, new).mean(), 1e-4)
+
+
+def test_conjugate_gradients_that_fall_short_give_way_or_raise(rng, monkeypatch):
+    x, y = rng.normal(size=(1300, 6)), rng.normal(size=1300)
+    model = partial(sg.ConditionalEmbedding, x_kernel=sg.Laplace(), regularization=1e-7)
+    expected = model(solver="cholesky").fit(x, y).predict(x[:5] + 1)
+    monkeypatch.setattr("shiftgauge._embeddings.conditional._MOST_FOR_CHOLESKY", 0)
+    monkeypatch.setattr("shiftgauge._embeddings.ridge._MOST_STEPS", 3)
+    assert_allclose(model().fit(x, y).predict(x[:5] + 1), expected)
+    with pytest.raises(ValueError, match="did not converge"):
+        model(solver="cg").fit(x, y).predict(x[:5])

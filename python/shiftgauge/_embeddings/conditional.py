@@ -37,7 +37,8 @@ class ConditionalEmbedding(Exported):
     regularization : float
     solver : {"auto", "cholesky", "cg"}
         ``"auto"`` is Cholesky up to 5,000 rows. Above that it is preconditioned conjugate
-        gradients, which never store K, and solve anew for each call but `predict`.
+        gradients, which never store K, and solve anew for each call but `predict`. If they do not
+        converge, Cholesky takes over.
 
     Examples
     --------
@@ -167,6 +168,14 @@ class ConditionalEmbedding(Exported):
     def _solve(self, b: Doubles) -> Doubles:
         """Return (K + regularization m I)^-1 b. A pickle holds no solver, so one may be built."""
         self._solver = self._solver or self._solver_for(self._x)
+        try:
+            return self._solver(b)
+        except ridge.NotConvergedError:
+            if self._method != "auto":
+                raise
+        shift = self._regularization * self._x.sample.size
+        advice = "conjugate gradients did not converge, so raise regularization"
+        self._solver = ridge.Cholesky(self._x.factor(), shift, advice)
         return self._solver(b)
 
     def _weights(self, new: Sample) -> Doubles:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from shiftgauge import _data, _engine
-from shiftgauge._base import checks, memory, progress
+from shiftgauge._base import memory, progress
 from shiftgauge._base.settings import config
 from shiftgauge._base.types import Doubles
 from shiftgauge._engine import Factor
@@ -20,14 +20,16 @@ _MOST_STEPS = 500
 _SINGULAR = "K + regularization * m * I is singular to rounding; raise regularization"
 
 
+class NotConvergedError(ValueError):
+    """Conjugate gradients ran out of steps."""
+
+
 class Cholesky:
     """Stores and factors K once, and then solves for any b."""
 
-    def __init__(self, factor: Factor, shift: float) -> None:
+    def __init__(self, factor: Factor, shift: float, advice: str = 'use solver="cg"') -> None:
         (rows,) = factor.rows
-        memory.require(
-            8 * rows.size**2, f"a Cholesky solve of {rows.size:,} rows", 'use solver="cg"'
-        )
+        memory.require(8 * rows.size**2, f"a Cholesky solve of {rows.size:,} rows", advice)
         k = lowrank.stored(factor.formula, rows)
         k[np.diag_indices_from(k)] += shift
         try:
@@ -92,8 +94,8 @@ class ConjugateGradients:
             residual[:, active] = r - step * q
             last[active] = energy
         else:
-            checks.warn(
-                f"conjugate gradients did not converge in {_MOST_STEPS} steps, so the result is "
-                'approximate; raise regularization, or use solver="cholesky"'
+            raise NotConvergedError(
+                f"conjugate gradients did not converge in {_MOST_STEPS} steps; raise "
+                'regularization, or use solver="cholesky"'
             )
         return a.reshape(b.shape)
