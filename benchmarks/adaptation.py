@@ -4,11 +4,14 @@ from __future__ import annotations
 
 import sys
 from functools import partial
+from itertools import permutations
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from sklearn.datasets import load_digits
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
 
 import shiftgauge as sg
 from harness import Call, extra_memory, normal_pair, own_process, print_table, race, run_sections
@@ -135,5 +138,38 @@ def published() -> None:
     )
 
 
+def defaults() -> None:
+    if not public_data.ROOT.exists():
+        raise SystemExit(public_data.ABSENT)
+    wines = [public_data.wine(colour)[:1599] for colour in ("red", "white")]
+    scaler = StandardScaler().fit(np.vstack(wines)[:, :-1])
+    rows, labels = load_digits(return_X_y=True)
+    is_heavy = rows.sum(axis=1) > np.median(rows.sum(axis=1))
+    offset = np.random.default_rng(0).normal(0, 6, 64)
+    domains = {
+        "Office-Caltech": map(public_data.office, "CAWD"),
+        "USPS and MNIST": map(public_data.digits, ["USPS", "MNIST"]),
+        "red and white wine": [(scaler.transform(w.values[:, :-1]), w.quality > 5) for w in wines],
+        "digits by ink": [(rows[own], labels[own]) for own in (is_heavy, ~is_heavy)],
+        "digits with an offset": [(rows[::2], labels[::2]), (rows[1::2] + offset, labels[1::2])],
+    }
+    models = [kind(scaling=s) for kind in (sg.TCA, sg.JDA) for s in ("auto", "unit")]
+
+    def accuracies(source: Any, target: Any) -> list[float]:
+        nearest = KNeighborsClassifier(1)
+        adapted = [
+            sg.AdaptedClassifier(m, nearest).fit(*source, X_target=target[0]) for m in models
+        ]
+        return [100 * model.score(*target) for model in (nearest.fit(*source), *adapted)]
+
+    def row(name: str) -> list[object]:
+        found = np.array([accuracies(*task) for task in permutations(domains[name], 2)])
+        worse = f"{np.sum(found[:, 1] < found[:, 0])} of {len(found)}"
+        return [name, *(f"{mean:.1f}" for mean in found.mean(axis=0)), worse]
+
+    header = ["data", "none", "TCA", "unit", "JDA", "unit", "TCA below none"]
+    print_table("Mean target accuracy, in percent", header, map(row, domains))
+
+
 if __name__ == "__main__":
-    run_sections(__doc__, tca, nystrom, loss, published)
+    run_sections(__doc__, tca, nystrom, loss, published, defaults)

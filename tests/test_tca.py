@@ -7,6 +7,7 @@ import sklearn
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.linalg import subspace_angles
 from sklearn.compose import make_column_transformer
+from sklearn.datasets import load_digits
 from sklearn.exceptions import NotFittedError
 from sklearn.linear_model import LogisticRegression
 from sklearn.neighbors import KNeighborsClassifier
@@ -18,6 +19,7 @@ import public_data
 import reference
 import shiftgauge as sg
 from cases import normal_pair
+from shiftgauge._adaptation import solvers
 
 SOLVERS = ["dense", "matrix-free", "nystrom"]
 
@@ -48,8 +50,65 @@ def test_against_a_dense_generalised_solve(solver, mu, kernel, rng):
     assert_allclose([objective, tca.objective_], np.sum(1 / rho), 1e-7)
     assert subspace_angles(embedding, features @ directions).max() < 1e-3
 
-    unit = sg.TCA(**options).fit(z, sample_domain=domain)
+    unit = sg.TCA(scaling="unit", **options).fit(z, sample_domain=domain)
     assert_allclose(unit.components_, normalize(tca.components_), 0, 1e-8)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize("kernel", [sg.Gaussian(4.0), sg.Laplace(2.0), sg.Linear()], ids=repr)
+def test_kernel_scaling_against_a_dense_generalised_solve(solver, kernel, rng):
+    z, domain = pooled(rng, 160, 140, 12)
+    k, e = reference.gram(z, z, kernel), gap(domain)
+    values, vectors = np.linalg.eigh(k)
+    root = vectors * np.sqrt(values.clip(0))
+    rho, directions = reference.tca(root, np.outer(e, e) / (e @ e), 0.5, 8)
+    tca = sg.TCA(n_components=8, kernel=kernel, mu=0.5, solver=solver, scaling="kernel")
+    embedding = tca.set_params(random_state=0).fit_transform(z, sample_domain=domain)
+    assert_allclose(tca.eigenvalues_, rho, 1e-7)
+    assert_allclose(abs(embedding), abs(root @ normalize(directions, axis=0)), 0, 1e-4)
+
+
+@pytest.mark.parametrize("solver", SOLVERS)
+@pytest.mark.parametrize(("distinct", "rank"), [(4, 3), (1, 0)])
+def test_kernel_scaling_of_repeated_rows(solver, distinct, rank, rng):
+    z, domain = pooled(rng, 70, 50, 3)
+    tca = sg.TCA(n_components=5, solver=solver, standardize=True, random_state=0)
+    with pytest.warns(UserWarning, match=f"dropped {5 - rank} of 5 components"):
+        embedding = tca.fit_transform(z[np.arange(120) % distinct], sample_domain=domain)
+    assert np.linalg.matrix_rank(embedding - embedding[0], 1e-6) == rank
+
+
+def test_the_defaults_undo_an_offset_of_the_digits(rng):
+    rows, labels = load_digits(return_X_y=True)
+    x, y = rows[:600:2], rows[1:600:2] + rng.normal(0, 8, 64)
+    nearest = KNeighborsClassifier(1)
+    adapted = sg.AdaptedClassifier(sg.TCA(), nearest).fit(x, labels[:600:2], X_target=y)
+    plain = nearest.fit(x, labels[:600:2])
+    assert adapted.score(y, labels[1:600:2]) > 0.9 > plain.score(y, labels[1:600:2])
+
+
+@pytest.mark.skipif(not public_data.ROOT.exists(), reason=public_data.ABSENT)
+@pytest.mark.parametrize("task", ["CW", "AD", "DA", "WA"])
+def test_the_defaults_beat_no_adaptation_on_office_caltech(task):
+    (x, labels), (y, truth) = map(public_data.office, task)
+    nearest = KNeighborsClassifier(1)
+    adapted = sg.AdaptedClassifier(sg.TCA(), nearest).fit(x, labels, X_target=y)
+    assert adapted.score(y, truth) > nearest.fit(x, labels).score(y, truth) + 0.03
+
+
+def test_an_automatic_solver_that_falls_short_gives_way(rng, monkeypatch):
+    z, domain = pooled(rng, 400, 400, 16)
+    tca = sg.TCA(n_components=3, kernel=sg.Gaussian(scale=0.2), n_landmarks=60, random_state=0)
+    exact = tca.set_params(solver="dense").fit(z, sample_domain=domain).objective_
+    monkeypatch.setattr(solvers, "_MOST_FOR_EXACT", 0)
+    monkeypatch.setattr(solvers, "_MOST_TO_STORE", 0)
+    tca.set_params(solver="auto").fit(z, sample_domain=domain)
+    assert (tca.solver_, tca.objective_) == ("matrix-free", pytest.approx(exact))
+    monkeypatch.setattr(solvers.MatrixFree, "_MOST_RESTARTS", 1)
+    tca.fit(z, sample_domain=domain)
+    assert (tca.solver_, tca.objective_) == ("dense", pytest.approx(exact))
+    with pytest.raises(ValueError, match="did not converge"):
+        tca.set_params(solver="matrix-free").fit(z, sample_domain=domain)
 
 
 def test_auto_picks_by_size_and_nystrom_is_close(rng):
@@ -129,6 +188,7 @@ def test_jda_against_its_definition(solver, rng):
             own[inside] = gap(domain[inside])
             m += np.outer(own, own)
     jda = sg.JDA(n_components=4, kernel=kernel, mu=0.1, n_iter=3, solver=solver, random_state=0)
+    jda.set_params(scaling="unit")
     found = jda.fit_transform(z, [*labels, *[None] * 70], sample_domain=domain)
     assert_allclose(found @ found.T, embedding @ embedding.T, 0, 1e-4)
 

@@ -81,7 +81,7 @@ class Projection(
     def _fit(self, X: Data, y: Data, sample_domain: Data) -> None:
         count = checks.whole("n_components", self.n_components, 1)
         mu = checks.positive("mu", self.mu)
-        checks.choice("scaling", self.scaling, ("unit", "whiten"))
+        scaling = self._scaling()
         self.__dict__.pop("components_", None)  # a fit that fails leaves no half of the last one
         self._columns = _data.column_names(X)
         X = self._validated(X, ensure_min_samples=2)
@@ -91,13 +91,15 @@ class Projection(
             self.scaler_ = scaler_for(X)
         else:
             self._check_units(X)
-        solver = self._solver(self._prepared(X), count)
+        solver = self._solver(self._prepared(X), count, scaling == "kernel")
 
         def solve(e: Doubles) -> Solution:
+            if scaling == "kernel":
+                e = e / np.linalg.norm(e.T @ e) ** 0.5
             rho, directions, embedding = solver.solve(e, mu, count)
             if not len(rho):  # constant data: one column of zeros keeps a pipeline going
                 return Solution(rho, np.zeros((len(directions), 1)), np.zeros((len(X), 1)))
-            scale = np.linalg.norm(directions, axis=0) if self.scaling == "unit" else np.sqrt(rho)
+            scale = np.sqrt(rho) if scaling == "whiten" else np.linalg.norm(directions, axis=0)
             return Solution(rho, directions / scale, self._adjusted(embedding / scale))
 
         rho, directions, _ = self._solution(solve, in_source, y)
@@ -150,7 +152,12 @@ class Projection(
             "X", self._adjusted(self.scaler_.transform(rows) if self.scaler_ else rows)
         )
 
-    def _solver(self, rows: Sample, count: int) -> solvers.Solver:
+    def _scaling(self) -> str:
+        name = checks.choice("scaling", self.scaling, ("auto", "kernel", "unit", "whiten"))
+        has_bandwidth = self.kernel is None or isinstance(self.kernel, _kernels.RadialKernel)
+        return name if name != "auto" else "kernel" if has_bandwidth else "unit"
+
+    def _solver(self, rows: Sample, count: int, rooted: bool) -> solvers.Solver:
         """Fit the kernel, and return the solver that was asked for or that suits these rows."""
         name = checks.choice("solver", self.solver, ("auto", "dense", "matrix-free", "nystrom"))
         landmarks = checks.whole("n_landmarks", self.n_landmarks, 1)
@@ -159,19 +166,26 @@ class Projection(
             checks.choice(
                 "kernel, unless a kernel object such as sg.Gaussian(),", self.kernel, ["primal"]
             )
-            return solvers.Dense(None, rows)
+            return solvers.Dense(None, rows, rooted)
         self.kernel_ = _kernels.definite(self.kernel)._fitted([rows])
         formula = self.kernel_._formula()
         chosen = solvers.automatic(rows.size, count) if name == "auto" else name
         if chosen == "dense":
-            return solvers.Dense(formula, rows)
+            return solvers.Dense(formula, rows, rooted)
         if chosen == "nystrom":
             rng = _engine.generator(_seed(self.random_state), for_pass=False)
-            return solvers.Nystrom(formula, rows, landmarks, rng)
+            nystrom = solvers.Nystrom(formula, rows, rooted, landmarks, rng)
+            if nystrom.falls_short and name == "nystrom":
+                checks.warn(
+                    f"the landmarks hold only {nystrom.held:.0%} of the kernel matrix's trace, so "
+                    "the components can be far from the exact ones; widen the kernel, raise "
+                    'n_landmarks, or use solver="auto"'
+                )
+            if name == "nystrom" or not (nystrom.falls_short or landmarks < count):
+                return nystrom
         # Any start leads to the same components, so a fit with no seed may as well be repeatable.
         rng = np.random.default_rng(0 if self.random_state is None else _seed(self.random_state))
-        may_store = name == "auto" and solvers.can_store(rows.size, count)
-        return solvers.MatrixFree(formula, rows, rng, may_store=may_store)
+        return solvers.MatrixFree(formula, rows, rooted, rng, may_store=name == "auto")
 
     def _check_units(self, X: Floats) -> None:
         """Warn if a few columns hold nearly all the variance, as they do in mixed units."""

@@ -1,4 +1,8 @@
-"""Three ways to put a kernel matrix in the eigenproblem of `pencil`. All work in float64."""
+"""Three ways to put a kernel matrix in the eigenproblem of `pencil`. All work in float64.
+
+The features are K's columns, as TCA was published. With `rooted` they are any F for which FF' = K,
+so that a direction's length is its norm in the kernel's space.
+"""
 
 from __future__ import annotations
 
@@ -12,9 +16,9 @@ from threadpoolctl import threadpool_limits
 from shiftgauge import _engine
 from shiftgauge._adaptation import pencil
 from shiftgauge._adaptation.pencil import Penalty, Solution
-from shiftgauge._base import checks, memory, progress
+from shiftgauge._base import memory, progress
 from shiftgauge._base.settings import config
-from shiftgauge._base.types import Doubles
+from shiftgauge._base.types import Doubles, Indices
 from shiftgauge._data import Sample
 from shiftgauge._engine import Factor, Formula
 from shiftgauge._mmd import lowrank
@@ -63,17 +67,28 @@ class Dense:
 
     name = "dense"
 
-    def __init__(self, formula: Formula | None, rows: Sample) -> None:
+    def __init__(
+        self,
+        formula: Formula | None,
+        rows: Sample,
+        rooted: bool,
+        advice: str = 'use solver="matrix-free" or "nystrom"',
+    ) -> None:
         width = rows.size if formula else rows.width
         memory.require(
             16 * width * (rows.size + width),
             f"a dense solve of {rows.size:,} x {width:,}",
-            'use solver="matrix-free" or "nystrom"' if formula else "use kernel=sg.Linear()",
+            advice if formula else "use kernel=sg.Linear()",
         )
         self.points = rows if formula else None
         self._features = (
             lowrank.stored(formula, rows) if formula else np.asarray(rows.on_host(), np.float64)
         )
+        self._pivots: Indices | None = None
+        if formula and rooted and self._features.any():
+            lower, pivots, rank, _ = linalg.lapack.dpstrf(self._features.T, lower=1, overwrite_a=1)
+            self._features = np.tril(lower[:, :rank])[np.argsort(pivots)]
+            self._pivots = pivots[:rank] - 1  # F is triangular on these rows. LAPACK counts from 1.
 
     def solve(self, e: Doubles, mu: float, count: int) -> Solution:
         _, directions = Penalty(self._features.T @ e, mu).of_features(self._features, count)
@@ -81,7 +96,11 @@ class Dense:
         return pencil.polished(directions, self._features @ directions, noise)
 
     def coefficients(self, directions: Doubles) -> Doubles:
-        return directions
+        if self._pivots is None:
+            return directions
+        found = np.zeros((len(self._features), directions.shape[1]))
+        found[self._pivots] = linalg.solve_triangular(self._features[self._pivots].T, directions)
+        return found
 
 
 class MatrixFree:
@@ -91,7 +110,7 @@ class MatrixFree:
     those converges to W, and for an orthonormal basis Q of it, KQ serves as the features.
 
     A narrow kernel has a flat spectrum, on which this converges slowly. With `may_store`, a dense
-    solve then takes over.
+    solve then takes over, and does so early if it is cheap.
     """
 
     _SPARE_VECTORS = 8  # beyond those wanted; they speed up the last wanted ones
@@ -101,45 +120,53 @@ class MatrixFree:
     _TOLERANCE = 1e-9  # on the relative change of each eigenvalue in a step
 
     def __init__(
-        self, formula: Formula, rows: Sample, rng: np.random.Generator, *, may_store: bool
+        self,
+        formula: Formula,
+        rows: Sample,
+        rooted: bool,
+        rng: np.random.Generator,
+        *,
+        may_store: bool,
     ) -> None:
         self.name = "matrix-free"
         self.points: Sample | None = rows
         self._formula, self._rows, self._rng, self._may_store = formula, rows, rng, may_store
+        self._rooted = rooted
         self._start: Doubles | None = None  # the last solution, for JDA's next round
+        self._to_coefficients = np.empty((rows.size, 0))
         self._dense: Dense | None = None
 
     def solve(self, e: Doubles, mu: float, count: int) -> Solution:
         if self._dense is None:
             # Between the passes over K, a threaded BLAS would spin on the engine's cores.
             with threadpool_limits(1, user_api="blas"):
-                solution, converged = self._iterate(e, mu, count)
-            if converged:
+                solution = self._iterate(e, mu, count)
+            if solution is not None:
                 return solution
+            failure = "the matrix-free solver did not converge, so widen the kernel"
             if not self._may_store:
-                checks.warn(
-                    "the matrix-free solver did not converge, so the components are approximate; "
-                    'the kernel may be too narrow. Widen it, or use solver="dense"'
-                )
-                return solution
-            self.name, self._dense = Dense.name, Dense(self._formula, self._rows)
+                raise ValueError(f'{failure}, or use solver="dense"')
+            self._dense = Dense(self._formula, self._rows, self._rooted, failure)
+            self.name = Dense.name
         return self._dense.solve(e, mu, count)
 
-    def _iterate(self, e: Doubles, mu: float, count: int) -> tuple[Solution, bool]:
-        """Return the best solution that the allowed restarts reach, and whether it converged."""
+    def _iterate(self, e: Doubles, mu: float, count: int) -> Solution | None:
+        """Return the solution, or None if the allowed restarts do not reach it."""
         size, width = self._rows.size, count + self._SPARE_VECTORS
         columns = self._STEPS * (width + e.shape[1] + 1)
         memory.require(
-            32 * size * min(columns, size), "the matrix-free solve", 'use solver="nystrom"'
+            48 * size * min(columns, size), "the matrix-free solve", 'use solver="nystrom"'
         )
         start = self._rng.standard_normal((size, width)) if self._start is None else self._start
-        last = np.empty(0)
-        for _ in range(self._RESTARTS_BEFORE_DENSE if self._may_store else self._MOST_RESTARTS):
-            basis, features = np.empty((size, 0)), np.empty((size, 0))
+        last, is_brief = np.empty(0), self._may_store and can_store(size, count)
+        for _ in range(self._RESTARTS_BEFORE_DENSE if is_brief else self._MOST_RESTARTS):
+            basis, images = np.empty((size, 0)), np.empty((size, 0))
             fresh = _new_directions(np.column_stack([np.ones(size), e, start]), basis)
             for step in range(self._STEPS):
                 image = product(self._formula, self._rows, None, fresh)
-                basis, features = np.hstack([basis, fresh]), np.hstack([features, image])
+                basis, images = np.hstack([basis, fresh]), np.hstack([images, image])
+                root = lowrank.inverse_root(basis.T @ images) if self._rooted else None
+                features = images if root is None else images @ root
                 rho, directions = Penalty(features.T @ e, mu).of_features(features, width)
                 fresh, rho = _new_directions(image, basis), rho[:count]
                 allowed = self._TOLERANCE * rho + 1e-14 * abs(rho[0])
@@ -148,14 +175,20 @@ class MatrixFree:
                 if converged:
                     break
                 last = rho
-            start = self._start = basis @ directions
+            self._to_coefficients = basis if root is None else basis @ root
+            start = self._start = self.coefficients(directions)
             if converged:
-                break
-        noise = float(np.linalg.norm(features)) / math.sqrt(mu)
-        return pencil.polished(start[:, :count], features @ directions[:, :count], noise), converged
+                noise, wanted = (
+                    float(np.linalg.norm(features)) / math.sqrt(mu),
+                    directions[:, :count],
+                )
+                return pencil.polished(wanted, features @ wanted, noise)
+        return None
 
     def coefficients(self, directions: Doubles) -> Doubles:
-        return directions
+        if self._dense:
+            return self._dense.coefficients(directions)
+        return self._to_coefficients @ directions
 
 
 def _new_directions(vectors: Doubles, basis: Doubles) -> Doubles:
@@ -186,7 +219,7 @@ class Nystrom:
     _LEAST_HELD = 1 / 3
 
     def __init__(
-        self, formula: Formula, rows: Sample, landmarks: int, rng: np.random.Generator
+        self, formula: Formula, rows: Sample, rooted: bool, landmarks: int, rng: np.random.Generator
     ) -> None:
         memory.require(
             48 * min(landmarks, rows.size) ** 2, "the Nystrom solve", "lower n_landmarks"
@@ -206,16 +239,13 @@ class Nystrom:
         scatter -= np.outer(total, total) / rows.size
         mean = np.asarray(centre) + total / rows.size
         values, vectors = np.linalg.eigh(scatter + rows.size * np.outer(mean, mean))
-        if formula.metric != "dot" and (held := values.sum() / rows.size) < self._LEAST_HELD:
-            checks.warn(
-                f"the landmarks hold only {held:.0%} of the kernel matrix's trace, so the "
-                "components can be far from the exact ones; widen the kernel, raise n_landmarks, "
-                'or use solver="matrix-free"'
-            )
-        root = vectors * np.sqrt(np.maximum(values, 0))
+        self.held = 1.0 if formula.metric == "dot" else float(values.sum()) / rows.size
+        self.falls_short = self.held < self._LEAST_HELD
+        values = np.maximum(values, 0)
+        root = vectors if rooted else vectors * np.sqrt(values)
         self._basis = nystrom.basis @ root
         self._scatter = root.T @ scatter @ root
-        self._norm = values[-1]
+        self._norm = math.sqrt(values[-1]) if rooted else values[-1]
 
     def solve(self, e: Doubles, mu: float, count: int) -> Solution:
         v = self._basis.T @ product(self._formula, self._landmarks, self._rows, e)

@@ -16,12 +16,14 @@ from shiftgauge._divergence.domains import as_classes
 from shiftgauge._kernels import Kernel
 
 _Solver = Literal["auto", "dense", "matrix-free", "nystrom"]
+_Scaling = Literal["auto", "kernel", "unit", "whiten"]
 
 
 class TCA(Projection):
     """Transfer component analysis: a projection that keeps variance and aligns the domains' means.
 
     It minimises tr(W'KMKW) + mu tr(W'W) subject to W'KHKW = I, and maps a row x to k(x, X) W.
+    Under ``scaling="kernel"`` the penalty is mu tr(W'KW), and M has a Frobenius norm of 1.
 
     Parameters
     ----------
@@ -34,10 +36,13 @@ class TCA(Projection):
         The smaller it is, the more alignment counts against variance.
     solver : {"auto", "dense", "matrix-free", "nystrom"}
         The first two are exact; ``"matrix-free"`` never stores K. ``"auto"`` takes the faster
-        of them up to 20,000 rows, and Nystrom above.
-    scaling : {"unit", "whiten"}
-        ``"unit"`` rescales each column of W to length 1, as published accuracy tables do.
+        of them up to 20,000 rows, and Nystrom above. One that falls short gives way to the next
+        more exact.
+    scaling : {"auto", "kernel", "unit", "whiten"}
+        ``"kernel"`` gives each component length 1 in the kernel's space, which keeps the distances
+        between rows. ``"unit"`` gives each column of W length 1, as published accuracy tables do.
         ``"whiten"`` keeps the constraint, which gives faint components as much weight as strong.
+        ``"auto"`` is ``"kernel"`` for a kernel with a bandwidth, and otherwise ``"unit"``.
     standardize : bool
         Scale the columns to unit variance first. Tables with mixed units need it.
     n_landmarks : int
@@ -71,7 +76,7 @@ class TCA(Projection):
         kernel: Kernel | Literal["primal"] | None = None,
         mu: float = 1.0,
         solver: _Solver = "auto",
-        scaling: Literal["unit", "whiten"] = "unit",
+        scaling: _Scaling = "auto",
         standardize: bool = False,
         n_landmarks: int = 1500,
         random_state: Seed = None,
@@ -117,7 +122,7 @@ class JDA(Projection):
         mu: float = 1.0,
         n_iter: int = 10,
         solver: _Solver = "auto",
-        scaling: Literal["unit", "whiten"] = "unit",
+        scaling: _Scaling = "auto",
         standardize: bool = False,
         n_landmarks: int = 1500,
         random_state: Seed = None,

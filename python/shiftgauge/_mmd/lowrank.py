@@ -23,6 +23,13 @@ def stored(formula: Formula, rows: Sample, cols: Sample | None = None) -> Double
     return out
 
 
+def inverse_root(k: Doubles) -> Doubles:
+    """Return B with B'KB = I, for all of K that is not rounding; for K = 0, a column of zeros."""
+    values, vectors = np.linalg.eigh(k)
+    kept = values > _FAINTEST * max(values[-1], 0)
+    return vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else 0 * vectors[:, :1]
+
+
 class Nystrom:
     """K is about F F', for the features F = K(rows, landmarks) @ basis."""
 
@@ -33,11 +40,7 @@ class Nystrom:
         chosen = rng.choice(rows.size, min(count, rows.size), replace=False)
         self.landmarks = rows.take(np.sort(chosen))
         with config(progress=False):
-            values, vectors = np.linalg.eigh(stored(formula, self.landmarks))
-        kept = values > _FAINTEST * max(values[-1], 0)
-        self.basis: Doubles = (
-            vectors[:, kept] / np.sqrt(values[kept]) if kept.any() else 0 * vectors[:, :1]
-        )
+            self.basis = inverse_root(stored(formula, self.landmarks))
 
     def features(self) -> Iterator[Doubles]:
         """Yield F, a chunk of rows at a time."""
