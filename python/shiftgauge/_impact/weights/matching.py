@@ -3,19 +3,20 @@
 The kernel is split into its projection on a few landmarks, and a remainder. The projection holds
 the large eigenvalues, which would slow a gradient method, and `simplex` solves for it exactly. The
 remainder is small, so a few accelerated proximal gradient steps deal with it, each for one product
-with the full kernel. A large source does without those steps, and takes more landmarks.
+with the full kernel. A large source takes more landmarks, and is content with fewer steps.
 """
 
 from __future__ import annotations
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from shiftgauge import _engine
-from shiftgauge._base import memory
+from shiftgauge._base import memory, settings
 from shiftgauge._base.types import Doubles, Floats
 from shiftgauge._data import Sample
 from shiftgauge._engine import Factor, Formula
@@ -24,8 +25,9 @@ from shiftgauge._mmd.lowrank import Nystrom
 
 TOLERANCE = 1e-4
 """The search ends when the duality gap is this share of the objective."""
-_MOST_EXACT_ROWS = 30_000
-_LANDMARKS, _LANDMARKS_ALONE = 192, 512
+# With more source rows a step is dear, and the gap may be this share of equal weights' objective.
+_MOST_EXACT_ROWS, _LARGE_TOLERANCE = 30_000, 0.01
+_LANDMARKS, _LARGE_LANDMARKS = (192, 2048), (512, 2048)  # The second count is for a second try.
 _MOST_PRODUCTS = 500
 _MARGIN = 1.3  # The remainder's curvature is taken as this many times the most that was met.
 
@@ -87,21 +89,39 @@ class Match(NamedTuple):
 
 
 def match(discrepancy: Discrepancy, penalty: float, rng: np.random.Generator) -> Match:
-    """Return the weights that match the source to the target."""
+    witness = best_weights(discrepancy, penalty, rng)
+    return Match(witness, 0.0)
+
+
+def best_weights(discrepancy: Discrepancy, penalty: float, rng: np.random.Generator) -> Witness:
+    """Return the witness of the weights that match the source to the target."""
     size = discrepancy.source.size
-    is_exact = size <= _MOST_EXACT_ROWS
+    is_large = size > _MOST_EXACT_ROWS
+
+    def is_settled(witness: Witness) -> bool:
+        if is_large:
+            return witness.gap(penalty) <= _LARGE_TOLERANCE * discrepancy.unweighted.objective(
+                penalty
+            )
+        return witness.gap(penalty) <= TOLERANCE * witness.objective(penalty)
+
     # One thread of BLAS gives the same bits at any thread count, and leaves the engine its cores.
     with threadpool_limits(1, "blas"):
-        if is_exact:
-            problem = _landmark_problem(discrepancy, _LANDMARKS, np.float64, rng)
-        else:
-            problem = _landmark_problem(discrepancy, _LANDMARKS_ALONE, np.float32, rng)
-        first = problem.solve(np.zeros(size), penalty, _inner_tolerance(penalty, size))
-        witness = discrepancy.witness(first.weights)
-        if not is_exact:
-            return Match(witness, first.gap / witness.objective(penalty))
-        witness = _refined(discrepancy, problem, witness, penalty)
-        return Match(witness, max(witness.gap(penalty), 0.0) / witness.objective(penalty))
+        for attempt, count in enumerate(_LARGE_LANDMARKS if is_large else _LANDMARKS):
+            dtype = np.float32 if is_large and not attempt else np.float64
+            with settings.config(precision="float64" if attempt else None):
+                if attempt:
+                    discrepancy = Discrepancy(
+                        discrepancy.formula, discrepancy.source, discrepancy.target
+                    )
+                problem = _landmark_problem(discrepancy, count, dtype, rng)
+                witness = _refined(discrepancy, problem, penalty, is_settled)
+            if is_settled(witness):
+                return witness
+    raise ValueError(
+        f"kernel mean matching did not converge with a penalty of {penalty:g}; raise penalty, or "
+        'use method="classifier"'
+    )
 
 
 def _inner_tolerance(penalty: float, size: int) -> float:
@@ -130,23 +150,28 @@ def _landmark_problem(
 
 
 def _refined(
-    discrepancy: Discrepancy, problem: LeastSquares, witness: Witness, penalty: float
+    discrepancy: Discrepancy,
+    problem: LeastSquares,
+    penalty: float,
+    is_settled: Callable[[Witness], bool],
 ) -> Witness:
-    """Return the witness of the best weights for the full kernel, starting from this one."""
+    """Return the witness of the best weights for the full kernel that the steps reach."""
 
     def remainder(own: Witness) -> Doubles:
         """Return the part of the witness that the landmarks miss. It is affine in the weights."""
         return own.values - problem.at_rows(problem.residual(own.weights))
 
-    tolerance = _inner_tolerance(penalty, len(witness.weights))
+    size = discrepancy.source.size
+    tolerance = _inner_tolerance(penalty, size)
+    witness = discrepancy.witness(problem.solve(np.zeros(size), penalty, tolerance))
     slope = remainder(witness)
     ahead, slope_ahead = witness.weights, slope
     curvature, streak = 0.0, 0
     for _ in range(_MOST_PRODUCTS):
-        if witness.gap(penalty) <= TOLERANCE * witness.objective(penalty):
+        if is_settled(witness):
             break
         costs = slope_ahead - curvature * ahead
-        tried = discrepancy.witness(problem.solve(costs, penalty + curvature, tolerance).weights)
+        tried = discrepancy.witness(problem.solve(costs, penalty + curvature, tolerance))
         step, tried_slope = tried.weights - ahead, remainder(tried)
         if not step.any():
             break

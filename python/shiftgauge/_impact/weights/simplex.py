@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import NamedTuple
-
 import numpy as np
 from scipy import linalg
 
@@ -25,13 +23,6 @@ def nearest_weights(values: Doubles) -> Doubles:
         if len(remaining) == len(above):
             return np.maximum(values - level, 0)
         above = remaining
-
-
-class Solution(NamedTuple):
-    """Holds weights, and the duality gap, which limits how far their cost is above the least."""
-
-    weights: Doubles
-    gap: float
 
 
 class LeastSquares:
@@ -57,7 +48,7 @@ class LeastSquares:
         """Return F @ coefficients."""
         return (self._features @ coefficients.astype(self._features.dtype)).astype(np.float64)
 
-    def solve(self, costs: Doubles, penalty: float, tolerance: float) -> Solution:
+    def solve(self, costs: Doubles, penalty: float, tolerance: float) -> Doubles:
         """Return the best weights. The search starts where the last one ended."""
 
         def best_reply(dual: Doubles, prices: Doubles) -> tuple[Doubles, float]:
@@ -82,8 +73,7 @@ class LeastSquares:
             self._dual += length * step
             prices += length * change
             weights, value = tried, reached
-        slope = self.residual(weights) - self._dual
-        return Solution(weights, float(slope @ slope))
+        return weights
 
     def _curvature(self, active: Flags, penalty: float) -> Doubles:
         """Return the dual's curvature, at the cost of the rows that gained or lost all weight."""
