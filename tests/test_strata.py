@@ -59,7 +59,7 @@ def test_groups_stay_together():
         return tuple(part[groups] for part in mixed(r, 40, shares))
 
     cases = [(repeated([0.7, 0.3]), repeated([0.3, 0.7])) for _ in range(40)]
-    assert np.mean([pvalue(r, *case) <= 0.1 for case in cases]) > 0.5
+    assert np.mean([pvalue(r, *case, run_length=None) <= 0.1 for case in cases]) > 0.5
     pvalues = [pvalue(r, *case, x_groups=groups, y_groups=groups) for case in cases]
     assert np.mean(np.array(pvalues) <= 0.1) <= 0.1
 

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftgauge import _engine
 from shiftgauge._base import checks
 from shiftgauge._base.types import Doubles, Flags
+from shiftgauge._inference.serial import allowance
 from shiftgauge._mmd.units import Units
 
 _BINS = 64  # for the smaller sample, since more add no power
@@ -81,7 +81,8 @@ def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
             f"with {units.counts[0]} and {units.counts[1]} {units.kind} there are too few splits "
             f"for a p-value to reach 0.05, whatever the shift; use more {units.kind}"
         )
-    return Splits(bin_of_unit, marked, _stretch(units, bin_of_unit, marked))
+    stretch = allowance.stretch if units.spans else _stretch
+    return Splits(bin_of_unit, marked, stretch(units, bin_of_unit, marked))
 
 
 def _stretch(units: Units, bin_of_unit: Any, marked: Flags) -> Doubles:
@@ -93,8 +94,6 @@ def _stretch(units: Units, bin_of_unit: Any, marked: Flags) -> Doubles:
     a p-value that could be small, so the level stays safe for exchangeable groups too.
     """
     stretch = np.ones(len(marked))
-    if units.spans and units.run_length:
-        stretch[1:] = _stretch_for_memory(units, bin_of_unit, marked)
     if units.kind != "groups" or units.of_row is None:
         return stretch
     sizes = np.bincount(units.of_row, minlength=len(bin_of_unit))
@@ -109,35 +108,6 @@ def _stretch(units: Units, bin_of_unit: Any, marked: Flags) -> Doubles:
         if np.mean(ratios <= 1 + TIE) <= 0.2:  # the observed split is among the noisiest fifth
             stretch = np.maximum(stretch, ratios)
     return stretch
-
-
-def _stretch_for_memory(units: Units, bin_of_unit: Any, marked: Flags) -> float:
-    """Return how many times the observed gap's variance is that of a resampled one.
-
-    Resamples part neighbouring runs, which are correlated. They also mix the samples, of which the
-    smaller may have the longer memory. Correlations are taken to fall exponentially.
-    """
-    assert units.spans is not None and units.run_length is not None
-    n_bins, length = marked.shape[1], units.run_length
-    bins = np.split(bin_of_unit[:-2], units.counts[:1])
-    runs = [np.bincount(own, minlength=n_bins) for own in bins]
-    in_marked = marked @ sum(runs)
-    weights = np.where(
-        marked, 1 / in_marked[:, None], -1 / (sum(units.counts) - in_marked)[:, None]
-    )
-
-    def ratio(spans: tuple[float, float]) -> float:
-        covariances = np.zeros((n_bins, n_bins))
-        for own, count, span in zip(bins, runs, spans, strict=True):
-            reach, fading = span / 2, -math.expm1(-2 * length / span)
-            covariances += np.diag(count * span * (length - reach * fading))
-            np.add.at(covariances, (own[:-1], own[1:]), 2 * (reach * fading) ** 2)
-        variances = np.einsum("ba,ba->b", _engine.inner_products(weights, covariances), weights)
-        return float(variances[0] / variances.mean())
-
-    # A sample may be too short to show its memory, so it may have as much as the other.
-    longest = max(units.spans)
-    return max(ratio(units.spans), ratio((longest, longest)), 1.0)
 
 
 def pvalue(statistics: Doubles, tolerance: float) -> float:

@@ -5,6 +5,7 @@ The caller draws the bins and the splits, so it can share them with statistics o
 
 from __future__ import annotations
 
+import functools
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -50,23 +51,25 @@ def sketch(
     rng: np.random.Generator,
     *,
     default: bool,
+    of_series: bool,
 ) -> list[Form]:
     """Return the forms that stand in for the kernels. `bins` label every stacked row.
 
     If the kernels are the `default` four, the moments join them. A user's own kernels say which
-    shifts matter, so nothing is added to those.
+    shifts matter, so nothing is added to those. The forms `of_series` keep the pairs inside a
+    bin, since the stretch for a series is that of a whole squared gap.
     """
     everywhere = dict.fromkeys(range(len(formulas)), 0.0)
     handicaps = _DEFAULT if default else _Handicaps(everywhere, everywhere)
     sizes = bins.sizes().astype(np.float64)
     pool, near = _without_surplus(samples, bins, sizes)
-    forms = []
+    forms, form = [], functools.partial(_form, whole=of_series)
     with progress.passes(pairs_for(formulas, int(sizes.sum()), work)):
         drawn = pool.draw(work.landmarks, rng)
         chosen = [formulas[place] for place in handicaps.landmarks]
         features = landmarks.feature_sums(chosen, samples, bins, drawn)
         for (place, handicap), own in zip(handicaps.landmarks.items(), features, strict=True):
-            forms.append(_form(_engine.inner_products(own, own), sizes, handicap, place))
+            forms.append(form(_engine.inner_products(own, own), sizes, handicap, place))
 
         # If the rows are all equal, cells would hold nothing but the noise of their tie-breaks.
         if not all(map(_is_flat, forms)):
@@ -74,13 +77,13 @@ def sketch(
             sums = cells.sums_inside(chosen, pool, near, work.cell_size, rng)
             near_sizes = near.sizes().astype(np.float64)
             for (place, handicap), own in zip(handicaps.cells.items(), sums, strict=True):
-                forms.append(_form(own, near_sizes, handicap, place))
+                forms.append(form(own, near_sizes, handicap, place))
         if not default:
             return forms
 
         totals, products = moments.by_bin(pool, bins, rng)
     for own, handicap in ((totals, _MEANS_HANDICAP), (products, _PRODUCTS_HANDICAP)):
-        forms.append(_form(_engine.inner_products(own, own), sizes, handicap, None))
+        forms.append(form(_engine.inner_products(own, own), sizes, handicap, None))
     return forms
 
 
@@ -109,17 +112,21 @@ def _without_surplus(
     )
 
 
-def _form(sums: Doubles, sizes: Doubles, handicap: float, kernel: int | None) -> Form:
+def _form(
+    sums: Doubles, sizes: Doubles, handicap: float, kernel: int | None, *, whole: bool
+) -> Form:
     """Return the form of a kernel's sums by bin, over the pairs of rows in different bins.
 
-    That leaves out the terms i = j and the pairs inside a group or a run. Bins may differ in size,
-    so the kernel is first centred on the pool: or else its mean would not cancel between the
-    samples.
+    Unless it is `whole`, that leaves out the terms i = j and the pairs inside a group or a run.
+    Bins may differ in size, so the kernel is first centred on the pool: or else its mean would not
+    cancel between the samples.
     """
     pairs = np.outer(sizes, sizes)
     magnitude = float((abs(sums) / np.maximum(pairs, 1)).max())
     shares, margins = sizes / sizes.sum(), sums.sum(axis=1)
     toward_pool = np.outer(shares, margins - shares * margins.sum() / 2)
     centred = sums - toward_pool - toward_pool.T
+    if whole:
+        return Form(PairSums(centred[None], sizes, sizes**2), magnitude, handicap, kernel)
     np.fill_diagonal(centred, 0)
     return Form(PairSums(centred[None], sizes, np.zeros(len(sizes))), magnitude, handicap, kernel)

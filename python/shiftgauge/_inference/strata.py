@@ -16,7 +16,7 @@ import numpy as np
 
 from shiftgauge._base import categories, checks
 from shiftgauge._base.types import Data, Flags, Indices
-from shiftgauge._inference import permutation
+from shiftgauge._inference import permutation, serial
 from shiftgauge._inference.permutation import Splits
 from shiftgauge._mmd.units import Units, units_of
 
@@ -145,8 +145,10 @@ def _units_of_rows(whole: Units, x_rows: Indices, y_rows: Indices) -> Units:
     m, n = len(x_rows), len(y_rows)
     if whole.of_row is None:
         return units_of(m, n)
+    if whole.spans:
+        return serial.runs_for(m, n, whole.spans)
     if whole.kind == "runs":
-        return units_of(m, n, run_length=whole.run_length)._replace(spans=whole.spans)
+        return units_of(m, n, run_length=whole.run_length)
     return units_of(m, n, whole.of_row[x_rows], whole.of_row[y_rows])
 
 
@@ -202,13 +204,42 @@ def named(values: Sequence[Any]) -> str:
     return f"{words} and {n_more:,} more" if n_more > 0 else words
 
 
-def of_labels(
-    x_strata: Data, y_strata: Data, sizes: tuple[int, int], whole: Units, rng: np.random.Generator
-) -> Matched:
-    """Return the matches for a user's strata. Warn of any that are on one side only."""
+class Labelled(NamedTuple):
+    """Holds a user's strata."""
+
+    labels: list[Any]
+    codes: Indices
+    """Each pooled row's place in `labels`."""
+    strata: Indices
+    """Each pooled row's stratum, which may hold several labels if they are numbers."""
+    is_cut: bool
+
+    def matched(self, m: int, whole: Units, rng: np.random.Generator) -> Matched:
+        """Return the matches. Warn of any stratum that is on one side only."""
+        found = matched(self.strata, m, whole, rng)
+        if found is None:
+            raise ValueError(
+                f"x_strata and y_strata have no stratum in common: {named(self.labels)}"
+            )
+        found.units.require(2, "within the strata that both samples have, the test")
+        if not self.is_cut:
+            for owner, is_alone in zip("xy", on_one_side(self.codes, m), strict=True):
+                if alone := [self.labels[code] for code in np.flatnonzero(is_alone)]:
+                    checks.warn(f"strata that only {owner} has are left out: {named(alone)}")
+        elif 4 * min(len(found.x_rows), len(found.y_rows)) < min(m, len(self.codes) - m):
+            checks.warn(
+                f"x_strata and y_strata overlap little, so only {len(found.x_rows):,} rows of x "
+                f"and {len(found.y_rows):,} of y are compared"
+            )
+        return found
+
+
+def of_labels(x_strata: Data, y_strata: Data, m: int, n: int) -> Labelled | None:
+    """Return a user's strata, if there are any."""
+    if x_strata is None and y_strata is None:
+        return None
     if x_strata is None or y_strata is None:
         raise ValueError("give both x_strata and y_strata, or neither")
-    m, n = sizes
     levels: categories.Levels = {}
     codes = np.concatenate(
         [
@@ -221,17 +252,4 @@ def of_labels(
     are_numbers = all(isinstance(label, numbers.Real) for label in labels)
     if are_numbers and not all(float(label).is_integer() for label in labels):
         context = Context(np.argsort(np.argsort(np.array(labels)))[codes], is_number=True)
-    found = matched(crossed(coarsened([context], m)), m, whole, rng)
-    if found is None:
-        raise ValueError(f"x_strata and y_strata have no stratum in common: {named(labels)}")
-    found.units.require(2, "within the strata that both samples have, the test")
-    if not context.needs_cuts():
-        for owner, is_alone in zip("xy", on_one_side(codes, m), strict=True):
-            if alone := [labels[code] for code in np.flatnonzero(is_alone)]:
-                checks.warn(f"strata that only {owner} has are left out: {named(alone)}")
-    elif 4 * min(found.units.counts) < min(whole.counts):
-        checks.warn(
-            f"x_strata and y_strata overlap little, so only {len(found.x_rows):,} rows of x and "
-            f"{len(found.y_rows):,} of y are compared"
-        )
-    return found
+    return Labelled(labels, codes, crossed(coarsened([context], m)), context.needs_cuts())

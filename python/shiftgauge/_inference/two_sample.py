@@ -86,9 +86,10 @@ def mmd_test(
         A label for each row. Rows with the same label in one sample may be dependent: they stay
         together, and their pairs are left out of `statistic`. The level is exact if the samples'
         groups are alike in size; if not, the resamples are widened to allow for it.
-    run_length : int, optional
-        For time series: this many consecutive rows stay together. The level is approximate, and
-        needs runs much longer than the series' memory.
+    run_length : "auto", int or None
+        For time series: this many consecutive rows stay together, and the level is approximate.
+        ``"auto"`` takes runs only if rows depend on the rows before them, and no sort explains
+        that. None and 1 mean that the rows are independent. Groups take the place of ``"auto"``.
     x_strata, y_strata : array_like, optional
         A context for each row, such as its hour or region. The test then asks whether there is a
         shift beyond a changed mix of strata, on rows that are matched to have the same mix. A
@@ -112,16 +113,18 @@ def mmd_test(
         raise ValueError('block_size is for method="block"')
     n_resamples = checks.whole("n_resamples", n_resamples, 1)
     samples = _data.as_samples({"x": x, "y": y})
-    sides = serial.of_sample(samples[0]), serial.of_sample(samples[1])
-    units = serial.units_between(*sides, x_groups, y_groups, run_length)
+    source, target = map(serial.of_sample, samples)
+    given = strata.of_labels(x_strata, y_strata, source.size, target.size)
+    units = serial.units_between(
+        source, target, x_groups, y_groups, run_length, given.strata if given else None
+    )
     units.require(2, "the test")
     rng = _engine.generator(rng)
     matched = None
-    if x_strata is not None or y_strata is not None:
+    if given:
         if method == "block":
             raise ValueError('strata are for method="permutation" or "sketch"')
-        sizes = samples[0].size, samples[1].size
-        matched = strata.of_labels(x_strata, y_strata, sizes, units, rng)
+        matched = given.matched(source.size, units, rng)
         samples = [samples[0].take(matched.x_rows), samples[1].take(matched.y_rows)]
         units = matched.units
 
@@ -232,8 +235,12 @@ def _by_sketch(
     tested = formulas[:-1] or formulas
     bins = Segments(units.row_labels(splits.bin_of_unit), splits.marked.shape[1])
     size = sum(sample.size for sample in samples)
-    with progress.passes(sketched.pairs_for(tested, size, work) + estimate.pairs_for(size, work)):
-        forms = sketched.sketch(tested, samples, bins, work, rng, default=default)
+    with progress.passes(
+        sketched.pairs_for(tested, size, work) + estimate.pairs_for(size, work, samples[0].width)
+    ):
+        forms = sketched.sketch(
+            tested, samples, bins, work, rng, default=default, of_series=units.spans is not None
+        )
         mmd2 = estimate.mmd2(formulas[-1], samples, work, rng)
     return _adapted(forms, splits, mmd2)
 

@@ -6,7 +6,13 @@ memory. Only if they do, `sorting` asks whether a sort explains it, and `memory`
 """
 
 from shiftgauge._inference.serial.memory import Memory, memory_of
-from shiftgauge._inference.serial.runs import RunLength, checked, units_between
+from shiftgauge._inference.serial.runs import (
+    RunLength,
+    checked,
+    runs_for,
+    units_between,
+    warn_of_long_memory,
+)
 from shiftgauge._inference.serial.series import Series, of_array, of_columns, of_pairs, of_sample
 
 __all__ = [
@@ -19,5 +25,7 @@ __all__ = [
     "of_columns",
     "of_pairs",
     "of_sample",
+    "runs_for",
     "units_between",
+    "warn_of_long_memory",
 ]

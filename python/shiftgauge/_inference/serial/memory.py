@@ -10,11 +10,10 @@ import numpy as np
 
 from shiftgauge._base.types import Doubles, Floats, Indices
 from shiftgauge._inference.serial import screen, sorting
-from shiftgauge._inference.serial.series import Series
+from shiftgauge._inference.serial.series import SCREENED_CELLS, STUDIED_CELLS, Series, views
 
-_SCREENED_CELLS = 2**16  # in one view. Every call pays for these.
-_STUDIED_CELLS = 2**20  # Only rows with memory pay for these.
 _LONG = 0.2  # Memory that lasts for this share of the rows is not short beside them.
+_SLOW_WAVES, _SLOW_SHARE = 4, 0.55  # Long memory has this share in so many of the slowest waves.
 _FAINT_SPAN = 2.0
 
 
@@ -38,12 +37,12 @@ def memories_of(sides: Sequence[Series]) -> list[Memory]:
     """Return the memory of each series. Together they show memory that is too faint in one."""
     screened = [_screened(series) for series in sides]
     found = [
-        _studied(series) if any(view.found() for view in views) else Memory("none")
-        for series, views in zip(sides, screened, strict=True)
+        _studied(series) if any(view.found() for view in own) else Memory("none")
+        for series, own in zip(sides, screened, strict=True)
     ]
-    scores = [views[0].of_all for views in screened if views]
+    scores = [own[0].of_all for own in screened if own]
     together = sum(scores) / math.sqrt(len(sides))
-    is_faint = not any(view.found() for views in screened for view in views)
+    is_faint = not any(view.found() for own in screened for view in own)
     if is_faint and screen.is_beyond_chance(together):
         return [Memory("short", _FAINT_SPAN)] * len(sides)
     return found
@@ -55,7 +54,7 @@ def _screened(series: Series) -> list[screen.Evidence]:
         return []
     return [
         screen.evidence(screen.features(series.values(view), _strata(series, view)))
-        for view in series.views(_SCREENED_CELLS)
+        for view in views(series.size, series.width, SCREENED_CELLS)
     ]
 
 
@@ -66,7 +65,7 @@ def _strata(series: Series, view: slice) -> Indices | None:
 def _studied(series: Series) -> Memory:
     """Return the memory of a series that has some, from its sparsest view to its densest."""
     found = Memory("none")
-    for view in reversed(series.views(_STUDIED_CELLS)):
+    for view in reversed(views(series.size, series.width, STUDIED_CELLS)):
         own = _of_view(series.values(view), _strata(series, view))
         own = own._replace(span=own.span * view.step)
         if found.kind == "none":
@@ -107,7 +106,8 @@ def _span(features: Floats, evidence: screen.Evidence) -> tuple[float, bool]:
     chosen = features[is_notable] if is_notable.any() else features[: len(features) // 2]
     spectra = np.square(abs(np.fft.rfft(chosen.astype(np.float64), 2 * size)))
     covariances = np.fft.irfft(spectra)[:, : size // 2]
-    covariances = covariances[covariances[:, 0] > 0]
+    varies = covariances[:, 0] > 0
+    chosen, covariances = chosen[varies], covariances[varies]
     correlations = covariances[:, 1:] / covariances[:, :1]
     if not is_notable.any():
         correlations = correlations.mean(axis=0, keepdims=True)
@@ -118,6 +118,14 @@ def _span(features: Floats, evidence: screen.Evidence) -> tuple[float, bool]:
     by_sum = 1 + 2 * (correlations * np.logical_and.accumulate(correlations > 0, axis=1)).sum(
         axis=1
     )
-    spans = np.maximum(by_decay, by_sum)
-    # The largest of many estimates is too large, so it is averaged with those that are near it.
-    return float(spans[3 * spans >= spans.max()].mean()), bool(by_decay.max() > _LONG * size)
+    # Short memory now and then seems to last, but its slowest waves then hold little of it.
+    waves = np.cos(np.pi * np.outer(np.arange(1, _SLOW_WAVES + 1), np.arange(size) + 0.5) / size)
+    in_waves = np.square(np.einsum("fr,wr->fw", chosen, waves)).sum(axis=1) * 2 / size
+    is_slow = in_waves > _SLOW_SHARE * covariances[:, 1]
+    is_long = _longest(by_decay) > _LONG * size and is_slow[by_decay.argmax()]
+    return _longest(np.maximum(by_decay, by_sum)), bool(is_long)
+
+
+def _longest(spans: Doubles) -> float:
+    """Return the mean of the longest estimates, since the very longest of many is too long."""
+    return float(spans[3 * spans >= spans.max()].mean())

@@ -6,7 +6,7 @@ import math
 from typing import Any, Literal
 
 from shiftgauge._base import checks
-from shiftgauge._base.types import Data
+from shiftgauge._base.types import Data, Indices
 from shiftgauge._inference.serial import sorting
 from shiftgauge._inference.serial.memory import memories_of
 from shiftgauge._inference.serial.series import Series
@@ -16,6 +16,7 @@ RunLength = int | Literal["auto"] | None
 
 _FEWEST_SPLITS = math.comb(16, 8)  # With fewer, a gross shift is lost among many statistics.
 _FEWEST_RUNS = 4
+_SURELY_SHORT = 0.08  # Memory that lasts for less than this share of a sample is seen to end.
 
 
 def checked(run_length: Any) -> RunLength:
@@ -30,22 +31,33 @@ def checked(run_length: Any) -> RunLength:
 
 
 def units_between(
-    x: Series, y: Series, x_groups: Data, y_groups: Data, run_length: RunLength
+    x: Series,
+    y: Series,
+    x_groups: Data,
+    y_groups: Data,
+    run_length: RunLength,
+    strata: Indices | None = None,
 ) -> Units:
     """Return the user's groups or runs, or else those that the rows' memory calls for.
 
-    Warn if the rows may as well be sorted as be a series.
+    Warn if the rows may as well be sorted as be a series. Memory that the pooled rows' `strata`
+    explain does not count.
     """
     run_length = checked(run_length)
     if run_length != "auto":
         return units_of(x.size, y.size, x_groups, y_groups, run_length)
     if x_groups is not None or y_groups is not None:
         return units_of(x.size, y.size, x_groups, y_groups)
+    if strata is not None:
+        x, y = x._replace(strata=strata[: x.size]), y._replace(strata=strata[x.size :])
     spans = _spans(x, y)
-    if spans is None:
-        return units_of(x.size, y.size)
-    length = _length(x.size, y.size, max(spans))
-    return units_of(x.size, y.size, run_length=length)._replace(spans=spans)
+    return runs_for(x.size, y.size, spans) if spans else units_of(x.size, y.size)
+
+
+def runs_for(m: int, n: int, spans: tuple[float, float]) -> Units:
+    """Return the runs for samples of these sizes, whose memories last for this many rows."""
+    units = units_of(m, n, run_length=_length(m, n, max(spans)))
+    return units._replace(spans=spans) if units.run_length else units
 
 
 def _spans(x: Series, y: Series) -> tuple[float, float] | None:
@@ -53,17 +65,26 @@ def _spans(x: Series, y: Series) -> tuple[float, float] | None:
     a, b = memories = memories_of([x, y])
     if a.levels is not None and b.levels is not None:
         return None if sorting.are_same_classes(a.levels, b.levels) else (a.span, b.span)
-    short = max((memory.span for memory in memories if memory.kind == "short"), default=0.0)
+    short = [
+        (own.span, side.size)
+        for own, side in zip(memories, (x, y), strict=True)
+        if own.kind == "short"
+    ]
     # A sample may be too brief to show that its memory ends, which the other one then shows.
-    if any(memory.kind == "long" and memory.span > 3 * short for memory in memories):
-        checks.warn(
-            "rows resemble their neighbours over much of a sample, so either they are sorted, or "
-            "they are a series that drifts slowly. They were taken as independent, which is right "
-            "if they are sorted: pass run_length=None to say so. If they are a series, a shift may "
-            "be only its usual drift: compare longer stretches, or calibrate a Reference"
-        )
+    known = max((span for span, size in short if span < _SURELY_SHORT * size), default=0.0)
+    if any(own.kind == "long" and own.span > 10 * known for own in memories):
+        warn_of_long_memory()
         return None
     return (a.span, b.span) if short else None
+
+
+def warn_of_long_memory() -> None:
+    checks.warn(
+        "rows resemble their neighbours over much of a sample, so either they are sorted, or they "
+        "are a series that drifts slowly. They were taken as independent, which is right if they "
+        "are sorted: a run length of 1 says so. If they are a series, what was found may be only "
+        "its usual drift: take longer stretches, or calibrate a reference on ordinary batches"
+    )
 
 
 def _length(m: int, n: int, span: float) -> int:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import itertools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -15,9 +16,11 @@ if TYPE_CHECKING:
     from shiftgauge._tables.column import Column
     from shiftgauge._tables.pairing import Pair
 
-MOST_ROWS = 4096
-"""A view has about this many rows at most."""
-_FEWEST_ROWS = 128
+SCREENED_CELLS = 2**16
+"""The cells in a view that every call reads."""
+STUDIED_CELLS = 2**20
+"""The cells in a view that is read only if the rows have memory."""
+_FEWEST_ROWS, _MOST_ROWS = 128, 4096  # in a view
 _MOST_COLUMNS = 4096
 _STRIDE_RATIO = 64  # One view's stride is at most this many times that of the view before it.
 _COMMON_LABELS = 3  # This many of a column's commonest labels get a column of their own.
@@ -34,23 +37,24 @@ class Series(NamedTuple):
     strata: Indices | None = None
     """Each row's stratum, if memory that the strata explain is not to count."""
 
-    def views(self, cells: int) -> list[slice]:
-        """Return the first rows, and then ever sparser rows, of which the last span the series.
-
-        Each view has about this many cells.
-        """
-        count = min(max(cells // max(self.width, 1), _FEWEST_ROWS), MOST_ROWS)
-        if self.size <= 1.5 * count:
-            return [slice(0, self.size, 1)]
-        widest = math.ceil(self.size / count)
-        n_steps = math.ceil(math.log(widest, _STRIDE_RATIO))
-        strides = [round(widest ** (step / n_steps)) for step in range(n_steps + 1)]
-        return [slice(0, min(stride * count, self.size), stride) for stride in strides]
-
     def values(self, view: slice) -> Floats:
         """Return the rows of a view. Of very many columns, it keeps some that are evenly spaced."""
         rows = self.read(view)
         return rows[:, :: math.ceil(max(rows.shape[1], 1) / _MOST_COLUMNS)]
+
+
+def views(size: int, width: int, cells: int) -> list[slice]:
+    """Return a series' first rows, and then ever sparser rows, of which the last span it all.
+
+    Each view has about this many cells.
+    """
+    count = min(max(cells // max(width, 1), _FEWEST_ROWS), _MOST_ROWS)
+    if size <= 1.5 * count:
+        return [slice(0, size, 1)]
+    widest = math.ceil(size / count)
+    n_steps = math.ceil(math.log(widest, _STRIDE_RATIO))
+    strides = [round(widest ** (step / n_steps)) for step in range(n_steps + 1)]
+    return [slice(0, min(stride * count, size), stride) for stride in strides]
 
 
 def of_array(rows: Floats) -> Series:
@@ -68,7 +72,7 @@ def of_sample(sample: Sample) -> Series:
 def of_pairs(pairs: Sequence[Pair], m: int, n: int) -> tuple[Series, Series]:
     """Return the series of the source's m rows and of the target's n."""
 
-    def numbers(pair: Pair) -> Callable[[slice], list[Any]]:
+    def numbers(pair: Pair) -> Callable[[Indices], list[Any]]:
         if pair.kind == "embedding":
             return lambda rows: [pair.vectors[rows]]
         marked = [0] if pair.counts[:, 0].any() else []  # The code of a missing cell is 0.
@@ -81,28 +85,47 @@ def of_pairs(pairs: Sequence[Pair], m: int, n: int) -> tuple[Series, Series]:
     return _sides(list(map(numbers, pairs)), width, m, n)
 
 
-def of_columns(columns: Sequence[Column], m: int, n: int) -> tuple[Series, Series]:
-    """Return the two series of columns that hold x's m rows and then y's n, with none missing."""
+def of_columns(columns: Iterable[Column], width: int, m: int, n: int) -> tuple[Series, Series]:
+    """Return the two series of columns that hold x's m rows and then y's n, with none missing.
 
-    def numbers(column: Column) -> Callable[[slice], list[Any]]:
+    There are about `width` columns. Only the rows that a view can ask for are kept.
+    """
+    asked = [
+        first + np.arange(*view.indices(size))
+        for first, size in ((0, m), (m, n))
+        for cells in (SCREENED_CELLS, STUDIED_CELLS)
+        for view in views(size, width, cells)
+    ]
+    kept = np.unique(np.concatenate(asked))
+
+    def numbers(column: Column) -> Callable[[Indices], list[Any]]:
         if column.kind == "numeric":
-            return lambda rows: [column.levels[column.codes[rows]]]
-        marked = _commonest(np.bincount(column.codes))
-        return lambda rows: _of_labels(column.codes[rows], marked)
+            values = column.levels[column.codes[kept]]
+            return lambda places: [values[places]]
+        codes = column.codes[kept]
+        marked = _commonest(np.bincount(codes))
+        return lambda places: _of_labels(codes[places], marked)
 
-    return _sides(list(map(numbers, columns)), len(columns), m, n)
+    spaced = itertools.islice(columns, 0, None, math.ceil(max(width, 1) / _MOST_COLUMNS))
+    readers = [numbers(column) for column in spaced if not column.unfit]
+    return _sides(readers, width if readers else 0, m, n, kept)
 
 
 def _sides(
-    readers: Sequence[Callable[[slice], list[Any]]], width: int, m: int, n: int
+    readers: Sequence[Callable[[Indices], list[Any]]],
+    width: int,
+    m: int,
+    n: int,
+    kept: Indices | None = None,
 ) -> tuple[Series, Series]:
-    """Return the two series of columns, each of which reads its pooled rows as a few arrays."""
+    """Return the two series of columns that each read pooled rows, or places among the `kept`."""
 
     def side(first: int, size: int) -> Series:
         def read(view: slice) -> Floats:
-            rows = slice(first + view.start, first + view.stop, view.step)
-            none = np.empty((len(range(size)[view]), 0))
-            return np.column_stack([none, *(part for reader in readers for part in reader(rows))])
+            rows = first + np.arange(*view.indices(size))
+            places = rows if kept is None else np.searchsorted(kept, rows)
+            parts = [part for reader in readers for part in reader(places)]
+            return np.column_stack([np.empty((len(rows), 0)), *parts])
 
         return Series(size, width, read)
 
@@ -120,8 +143,10 @@ def _commonest(counts: Indices) -> list[int]:
 def _of_labels(codes: Indices, marked: Sequence[int]) -> list[Any]:
     """Return a number for each row's label, and whether the row has each of the marked labels.
 
-    If each label fills one stretch of rows, the numbers rise, as those of any sorted column do.
+    If each label fills one stretch of rows, the numbers rise, as those of any sorted column do. Labels that
+    seldom repeat say nothing.
     """
     stretch = np.cumsum(np.diff(codes, prepend=codes[:1]) != 0)
-    is_sorted = 2 * stretch[-1] < len(codes) and stretch[-1] + 1 == len(np.unique(codes))
-    return [stretch if is_sorted else codes, *(codes == code for code in marked)]
+    n_labels = len(np.unique(codes))
+    numbers = stretch if stretch[-1] + 1 == n_labels else codes
+    return [numbers * (1.5 * n_labels < len(codes)), *(codes == code for code in marked)]
