@@ -36,7 +36,7 @@ def test_groups_keep_the_level_where_rows_would_not():
         test = sg.classifier_test(x, y, x_groups=groups, y_groups=groups + 24, **options)
         grouped.append(test.pvalue)
     assert_keeps_its_level(grouped)
-    assert sg.classifier_test(x, y, **options).pvalue == 0.01
+    assert sg.classifier_test(x, y, run_length=None, **options).pvalue == 0.01
 
 
 @pytest.mark.parametrize(("m", "n"), [(4000, 1000), (1000, 4000)])

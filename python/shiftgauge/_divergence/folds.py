@@ -1,4 +1,4 @@
-"""A random half of each domain to hold out."""
+"""The rows of each domain to hold out: a random half, or the middle of a series."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ import numpy as np
 
 from shiftgauge._base import categories
 from shiftgauge._base.types import Data, Flags, Indices
+
+_STRETCHES, _TRAINED_ON = 15, 3  # of each series, and at each of its ends
 
 
 class Halves(NamedTuple):
@@ -27,6 +29,17 @@ class Halves(NamedTuple):
             for rows in (self.held_out & self.in_source, self.held_out & ~self.in_source)
         )
         return float(np.square(shares).sum())
+
+
+def in_time(m: int, n: int) -> Halves:
+    """Hold out the middle of each series, so that few held-out rows lie near a training row.
+
+    The groups are stretches of time.
+    """
+    stretches = np.concatenate([np.arange(size) * _STRETCHES // size for size in (m, n)])
+    in_source = np.arange(m + n) < m
+    held_out = (stretches >= _TRAINED_ON) & (stretches < _STRETCHES - _TRAINED_ON)
+    return Halves(held_out, in_source, stretches + _STRETCHES * in_source)
 
 
 def halves(

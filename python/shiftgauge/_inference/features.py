@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,14 +12,16 @@ from shiftgauge import _core, _engine
 from shiftgauge._base import checks, progress
 from shiftgauge._base.result import Result, printable, table
 from shiftgauge._base.types import Data, Doubles, Indices, Seed
-from shiftgauge._inference import permutation
-from shiftgauge._mmd.units import Units, units_of
+from shiftgauge._inference import permutation, serial
+from shiftgauge._inference.serial import RunLength
+from shiftgauge._mmd.units import Units
 from shiftgauge._read.inputs import is_path
 from shiftgauge._tables import numbers, pooled
 from shiftgauge._tables.column import Column
 from shiftgauge._tables.table import held_table
 
 _CELLS_AT_ONCE = 2**21
+_CELLS_HELD = 2**21  # Larger tables are read twice, a column at a time, to measure their memory.
 
 
 @dataclass(frozen=True, repr=False, kw_only=True, eq=False)
@@ -40,6 +42,8 @@ class FeatureTests(Result):
     """The columns' positions, by p-value and then by falling gap."""
     left_out: dict[Hashable, str] = field(default_factory=dict)
     """The reason for each column that has no place above, such as one of timestamps."""
+    run_length: int | None = None
+    """How many consecutive rows stayed together, or None if rows or groups were resampled."""
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update({"left_out": {}} | state)  # The pickles of version 0.1.0 lack it.
@@ -60,7 +64,7 @@ def feature_tests(
     *,
     x_groups: Data | None = None,
     y_groups: Data | None = None,
-    run_length: int | None = None,
+    run_length: RunLength = "auto",
     categorical: Iterable[Hashable] | None = None,
     n_resamples: int = 999,
     rng: Seed = None,
@@ -94,9 +98,19 @@ def feature_tests(
 
         x, y = (read_table(data) if is_path(data) else data for data in (x, y))
     source, target = held_table("x", x, most_columns=None), held_table("y", y, most_columns=None)
-    units = units_of(source.size, target.size, x_groups, y_groups, run_length)
+    m, n = source.size, target.size
+    if isinstance(categorical, Iterator):
+        categorical = list(categorical)
+    columns: Iterable[Column] = pooled.columns(source, target, categorical)
+    if serial.checked(run_length) != "auto" or x_groups is not None or y_groups is not None:
+        seen: Iterable[Column] = ()
+    elif source.width * (m + n) <= _CELLS_HELD:
+        seen = columns = list(columns)
+    else:
+        seen = pooled.columns(source, target, categorical)
+    sides = serial.of_columns(seen, source.width, m, n)
+    units = serial.units_between(*sides, x_groups, y_groups, run_length)
     units.require(2, "the test")
-    columns = pooled.columns(source, target, categorical)
     with progress.passes(source.width * (source.size + target.size), unit="value"):
         return test_columns(columns, units, n_resamples, _engine.generator(rng, for_pass=False))
 
@@ -149,6 +163,7 @@ def test_columns(
         pvalues=pvalues,
         ranking=np.lexsort([np.negative(gaps), pvalues]),
         left_out=left_out,
+        run_length=units.run_length,
     )
 
 

@@ -14,7 +14,8 @@ from shiftgauge._base.result import Result
 from shiftgauge._base.types import Data, Doubles, Indices, Seed
 from shiftgauge._data import Sample
 from shiftgauge._engine import Factor, Formula
-from shiftgauge._inference import permutation
+from shiftgauge._inference import permutation, serial
+from shiftgauge._inference.serial import RunLength
 from shiftgauge._kernels import Kernel
 from shiftgauge._mmd import estimators
 
@@ -93,6 +94,8 @@ class HSICTest(Result):
     x_kernel: Kernel
     y_kernel: Kernel
     null_distribution: Doubles
+    run_length: int | None = None
+    """The fewest rows by which a resample moved y, or None if the pairs were shuffled."""
 
 
 def hsic_test(
@@ -102,9 +105,10 @@ def hsic_test(
     x_kernel: Kernel | None = None,
     y_kernel: Kernel | None = None,
     n_resamples: int = 999,
+    run_length: RunLength = "auto",
     rng: Seed = None,
 ) -> HSICTest:
-    """Test whether paired rows are independent, at an exact level.
+    """Test whether paired rows are independent. The level is exact, unless both are series.
 
     The pairs are shuffled, and the resamples are rotations of `y` against `x`. One pass and a
     Fourier transform give all n rotations, in memory proportional to n.
@@ -115,6 +119,9 @@ def hsic_test(
         As in `hsic`.
     n_resamples : int
         The p-value is at least ``1 / (n_resamples + 1)``.
+    run_length : "auto", int or None
+        For time series: the pairs keep their order, and y is rotated by at least this many rows.
+        ``"auto"`` does so only if both x and y are series, as `mmd_test` finds them.
     rng : optional
         Whatever `numpy.random.default_rng` takes.
 
@@ -132,15 +139,19 @@ def hsic_test(
     if n == 4:
         checks.warn("4 rows are too few for a p-value to reach 0.05; use more rows")
 
+    least = _least_rotation(a, b, serial.checked(run_length))
+
     # Few rows have too few rotations. Fresh shuffles of y give further ones, and any of them could
     # as well have been the observed pairing.
-    rounds = math.ceil((n_resamples + 1) / n)
+    rounds = 1 if least else math.ceil((n_resamples + 1) / n)
     with progress.passes(2 * math.comb(n + 1, 2) + 2 * rounds * n * (n // 2)):
-        order = rng.permutation(n)
+        order = np.arange(n) if least else rng.permutation(n)
         k, g = _Side(x_kernel._formula(), a), _Side(y_kernel._formula(), b)
         y_orders = [order, *(rng.permutation(n) for _ in range(rounds - 1))]
         statistics = np.concatenate([_rotated(k, order, g, y_order) for y_order in y_orders])
-    statistics = np.r_[statistics[0], rng.choice(statistics[1:], n_resamples, replace=False)]
+    others = statistics[least : n + 1 - least] if least else statistics[1:]
+    drawn = rng.choice(others, min(n_resamples, len(others)), replace=False)
+    statistics = np.r_[statistics[0], drawn]
     magnitude = abs(k.row_sums).max() * abs(g.row_sums).max() / n**2
     return HSICTest(
         statistic=float(statistics[0]),
@@ -148,7 +159,26 @@ def hsic_test(
         x_kernel=x_kernel,
         y_kernel=y_kernel,
         null_distribution=statistics[1:],
+        run_length=least,
     )
+
+
+def _least_rotation(a: Sample, b: Sample, run_length: RunLength) -> int | None:
+    """Return how far y must move to be clear of x, or None if the pairs may be shuffled.
+
+    Shuffling is exact if either side has independent rows.
+    """
+    if run_length != "auto":
+        if run_length and 4 * run_length > a.size:
+            raise ValueError(f"the test needs at least 4 runs, and x has {a.size // run_length}")
+        return run_length
+    memories = [serial.memory_of(serial.of_sample(side)) for side in (a, b)]
+    if any(memory.kind in ("none", "sorted") for memory in memories):
+        return None
+    if all(memory.kind == "long" for memory in memories):
+        serial.warn_of_long_memory()
+        return None
+    return max(round(min(memory.span for memory in memories) / 2), 2)
 
 
 class _Side:
