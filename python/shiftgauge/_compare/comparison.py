@@ -29,9 +29,10 @@ from shiftgauge._compare.findings import Judged
 from shiftgauge._compare.joint import Joint
 from shiftgauge._compare.report import Report
 from shiftgauge._compare.signals import Signal
-from shiftgauge._inference import strata
+from shiftgauge._inference import serial, strata
 from shiftgauge._inference.family import Resamples
 from shiftgauge._inference.permutation import Splits
+from shiftgauge._inference.serial import RunLength
 from shiftgauge._mmd import estimators
 from shiftgauge._mmd.units import Units, units_of
 from shiftgauge._read.inputs import as_table
@@ -54,7 +55,7 @@ def compare(
     embeddings: Names = None,
     exact_labels: bool = False,
     group_by: Hashable | None = None,
-    run_length: int | None = None,
+    run_length: RunLength = "auto",
     given: Names = None,
     rng: Seed = 0,
 ) -> Report:
@@ -80,7 +81,7 @@ def compare(
         Whether labels such as "cash" and "CASH", or "01" and "001", are different values.
     group_by : optional
         The column that says which rows belong together, such as a patient's.
-    run_length : int, optional
+    run_length : "auto", int or None
         For time series, as in `mmd_test`.
     given : optional
         Columns of context, such as the hour or the region. Only a shift beyond a changed mix of
@@ -111,9 +112,10 @@ def of_tables(x: Table, y: Table, chosen: Options, rng: Seed) -> Report:
     return report(source, target, found, chosen.run_length, rng)
 
 
-def units_between(source: Selection, target: Selection, run_length: int | None) -> Units:
-    """Return the units that are resampled, of which each table must have two."""
-    units = units_of(source.size, target.size, source.groups, target.groups, run_length)
+def units_between(source: Selection, target: Selection, run_length: RunLength) -> Units:
+    """Return the units that the user has asked for, of which each table must have two."""
+    length = None if run_length == "auto" else run_length
+    units = units_of(source.size, target.size, source.groups, target.groups, length)
     for side, count in zip((source, target), units.counts, strict=True):
         if count < 2:
             raise ValueError(
@@ -138,12 +140,18 @@ def report(
     source: Selection,
     target: Selection,
     found: Paired,
-    run_length: int | None,
+    run_length: RunLength,
     rng: Seed,
     baseline: Baseline | None = None,
 ) -> Report:
     """Test the paired columns, together and one by one, and return the report."""
     units = units_between(source, target, run_length)
+    # The ordinary batches of a calibration already allow for dependence.
+    if run_length == "auto" and units.kind == "rows" and not (baseline and baseline.past):
+        tested = context.features(found.pairs, target.options.given)
+        sides = serial.of_pairs(tested, source.size, target.size)
+        within_strata = context.strata_of(found.pairs, target.options.given, source.size)
+        units = serial.units_between(*sides, None, None, run_length, within_strata)
     within = context.narrowed(source, target, found, units, of_reference=baseline is not None)
     found = within.found
     facts = findings.of_remarks(found.remarks, baseline.unpaired if baseline else ())
@@ -184,12 +192,28 @@ def report(
         joint_pvalue=together.test.pvalue,
         method=together.method,
         calibration=baseline.calibration(standing) if baseline else None,
-        notes=(*found.notes, *together.notes, *(baseline.notes() if baseline else [])),
+        run_length=units.run_length,
+        notes=(
+            *found.notes,
+            *_notes_on_runs(units),
+            *together.notes,
+            *(baseline.notes() if baseline else []),
+        ),
         findings=verdict.listed(candidates, mmd2, Thresholds()),
         _candidates=candidates,
         _statistic=together.test.statistic,
         _null=together.test.null_distribution,
     )
+
+
+def _notes_on_runs(units: Units) -> list[str]:
+    """Return a note if runs were taken unasked."""
+    if not units.spans:
+        return []
+    return [
+        f"Rows resemble the rows before them, as in a time series, so runs of {units.run_length:,} "
+        "rows were kept together."
+    ]
 
 
 def _untested(

@@ -118,6 +118,13 @@ def narrowed(
     return Narrowed(x, y, within, matched.units, whole, contexts, matched, of_strata, facts)
 
 
+def strata_of(pairs: Sequence[Pair], given: Sequence[Hashable], m: int) -> Indices | None:
+    """Return each pooled row's stratum, if any of the columns is given."""
+    names = set(each_match(given, [pair.name for pair in pairs]).values())
+    contexts = [pair for pair in pairs if pair.name in names]
+    return strata.crossed(_codes(contexts, m)) if contexts else None
+
+
 def _context(pair: Pair) -> Context:
     return Context(pair.codes, is_number=pair.kind == "numeric")
 

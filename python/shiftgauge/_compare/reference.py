@@ -38,6 +38,7 @@ from shiftgauge._compare.storage import State
 from shiftgauge._impact.performance import logs
 from shiftgauge._impact.performance.logs import Task
 from shiftgauge._inference import permutation
+from shiftgauge._inference.serial import RunLength
 from shiftgauge._kernels import Kernel
 from shiftgauge._mmd.units import units_of
 from shiftgauge._read.inputs import as_table
@@ -82,7 +83,7 @@ class Reference(Exported):
         embeddings: Names = None,
         exact_labels: bool = False,
         group_by: Hashable | None = None,
-        run_length: int | None = None,
+        run_length: RunLength = "auto",
         given: Names = None,
         kernel: Kernel | None = None,
         prediction: Hashable | Mapping[Any, Hashable] | None = None,

@@ -57,6 +57,8 @@ class Report(Result):
     """The facts, and all that is beyond chance at 0.05. Those that fail come first."""
     performance: PerformanceEstimate | None = None
     """The model's metric on the target, if the source is a `Reference` with a `prediction`."""
+    run_length: int | None = None
+    """How many consecutive rows stayed together, or None if rows or groups were resampled."""
     # Pickles hold the private fields too, so they keep their names and their plain types.
     _candidates: tuple[Finding, ...] = ()
     """The findings at any alpha."""
