@@ -83,17 +83,71 @@ def test_false_changes_come_at_alpha(rng, draw):
     assert low <= count <= high
 
 
-def test_dependent_rows_need_runs(rng):
-    def draw():
-        return lfilter([1], [1, -0.8], rng.normal(size=(2050, 2)), axis=0)[50:]
+@pytest.mark.parametrize(
+    ("size", "width", "start", "length"),
+    [(10_000, 1, 4321, 20), (200_000, 2, 77_777, 150), (30_000, 4, 0, 6), (30_000, 4, 29_993, 7)],
+)
+def test_a_burst_inside_a_bin_has_both_edges(rng, size, width, start, length):
+    rows = rng.normal(size=(size, width))
+    rows[start : start + length, 0] += 30
+    found = sg.change_points(rows)
+    assert_near(found, [edge for edge in (start, start + length) if 0 < edge < size], 1)
+    assert found.run_length is None
+    assert (found.pvalues < 0.01).all()
 
-    with pytest.warns(UserWarning, match="autocorrelated.*run_length"):
-        assert len(sg.change_points(draw()).positions)
-    false = [len(sg.change_points(draw(), run_length=50, rng=i).positions) > 0 for i in range(20)]
-    assert sum(false) <= binom.ppf(0.99, 20, 0.05)
-    rows = draw()
-    rows[1234:] += 4
-    assert_near(sg.change_points(rows, run_length=50), [1234], 20)
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda rows: rows + 1.2,
+        lambda rows: rows * 3,
+        lambda rows: rows[:, [0, 0, 0]],
+        lambda rows: np.where([1, 0, 0], 0.7, rows),
+    ],
+    ids=["mean", "scale", "correlation", "stuck"],
+)
+def test_any_kind_of_burst_is_found_beside_a_step(rng, change):
+    rows = rng.normal(size=(150_000, 3))
+    rows[30_010:30_130] = change(rows[30_010:30_130])
+    rows[70_000:] += 2
+    assert_near(sg.change_points(rows), [30_010, 30_130, 70_000], 15)
+
+
+def test_a_burst_of_a_new_label_is_no_memory(rng):
+    colours = rng.choice(["red", "green"], 10_000).astype(object)
+    colours[6000:6012] = "blue"
+    found = sg.change_points({"colour": colours, "size": rng.normal(size=10_000)}, alpha=0.01)
+    assert found.positions.tolist() == [6000, 6012]
+
+
+def autoregressive(rng, size, correlation):
+    noise = rng.normal(scale=(1 - correlation**2) ** 0.5, size=(size + 100, 2))
+    return lfilter([1], [1, -correlation], noise, axis=0)[100:]
+
+
+@pytest.mark.parametrize("correlation", [0.5, 0.95])
+def test_a_series_keeps_the_level(rng, correlation):
+    found = [sg.change_points(autoregressive(rng, 1000, correlation), rng=i) for i in range(40)]
+    assert sum(len(own.positions) > 0 for own in found) <= binom.ppf(0.99, 40, 0.05)
+    assert all(own.run_length >= 20 for own in found)
+
+
+def test_memory_is_measured_between_the_changes(rng):
+    rows = autoregressive(rng, 5000, 0.8)
+    rows[1234:3000] += 3
+    found = sg.change_points(rows)
+    assert_near(found, [1234, 3000], 20)
+    assert 40 <= found.run_length <= 200
+    assert sg.change_points(rows, run_length=found.run_length).to_dict() == found.to_dict()
+    assert len(sg.change_points(rows[:1000], run_length=None).positions)
+
+
+@pytest.mark.parametrize(("spacing", "step"), [(10_000, 0), (300, 0.7), (40, 2.5)])
+def test_independent_rows_take_no_runs_however_often_they_change(rng, spacing, step):
+    rows = rng.normal(size=(1200, 2)) + step * (np.arange(1200)[:, None] // spacing % 2)
+    expected = sg.change_points(rows, run_length=None)
+    assert len(expected.positions) == 1199 // spacing
+    assert sg.change_points(rows).to_dict() == expected.to_dict()
 
 
 def test_units_and_threads_change_nothing(rng):
@@ -105,7 +159,6 @@ def test_units_and_threads_change_nothing(rng):
     assert json.loads(json.dumps(expected)) == expected
 
 
-@pytest.mark.filterwarnings("ignore:the rows of x look autocorrelated")
 @pytest.mark.parametrize("min_size", [1, 30, 70])
 def test_no_part_is_shorter_than_min_size(rng, min_size):
     rows = rng.normal(size=400)
@@ -134,7 +187,7 @@ def test_a_table_is_read_as_compare_reads_it(rng, tmp_path):
 
 def test_a_constant_series_has_no_change():
     found = sg.change_points(np.ones((100, 2)))
-    assert found.to_dict() == {"positions": [], "pvalues": []}
+    assert found.to_dict() == {"positions": [], "pvalues": [], "run_length": None}
     assert len(np.split(np.ones(100), found.positions)) == 1
 
 

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import bisect
+import copy
 import functools
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -15,7 +17,9 @@ from shiftgauge import _data, _engine
 from shiftgauge._base import checks
 from shiftgauge._base.result import Result
 from shiftgauge._base.types import Data, Doubles, Floats, Indices, Seed
+from shiftgauge._inference import serial
 from shiftgauge._monitor import series
+from shiftgauge._monitor.bursts import Scan
 from shiftgauge._monitor.splits import Searcher, Split
 from shiftgauge._tables.table import is_table, require_width
 
@@ -23,6 +27,8 @@ _USUAL_MIN_SIZE = 5
 _RESAMPLES = 199
 _LEAST_ALPHA = 1e-4
 _MOST_SCORE = 3.0
+_FEWEST_RUNS = 8  # No order of fewer is as rare as 0.05.
+_MOST_SEARCHES = 5
 
 
 @dataclass(frozen=True, repr=False, kw_only=True, eq=False)
@@ -37,6 +43,8 @@ class ChangePoints(Result):
     Each is divided by that stretch's share of the rows, which pays for testing many. Those below
     0.005 are extrapolated from the resamples, and are only a guide to which changes are clearest.
     """
+    run_length: int | None = None
+    """How many neighbouring rows were kept together, or None if rows were taken as independent."""
 
 
 def change_points(
@@ -44,14 +52,15 @@ def change_points(
     *,
     alpha: float = 0.05,
     min_size: int | None = None,
-    run_length: int | None = None,
+    run_length: serial.RunLength = "auto",
     rng: Seed = 0,
 ) -> ChangePoints:
     """Find the rows at which the distribution of a series changes, in any way.
 
     It needs neither a penalty nor the number of changes. The series is cut into at most 1,024 short
     bins, and one pass sums a kernel between them. Permuting the bins tests for a change, and each
-    change that is found is placed to the row. The time is nearly linear in the rows.
+    change that is found is placed to the row. A scan of the rows then finds the stretches that are
+    too short for the bins. The time is nearly linear in the rows.
 
     Parameters
     ----------
@@ -62,10 +71,11 @@ def change_points(
         The chance of reporting any change in a series that has none. It is at least 0.0001.
     min_size : int, optional
         The fewest rows between two changes, or between one and an end. It is 5 by default, or
-        `run_length` if that is more.
-    run_length : int, optional
-        For dependent rows, a number of rows that is much longer than their memory. The level is
-        then approximate.
+        the run length if that is more.
+    run_length : "auto", int or None
+        How many neighbouring rows to keep together, if rows depend on those before them. By default
+        it follows from the memory that the rows have between the changes. None and 1 mean that they
+        are independent. With runs, the level is approximate.
     rng : seed or Generator
 
     Examples
@@ -76,23 +86,52 @@ def change_points(
     alpha = checks.probability("alpha", alpha)
     if alpha < _LEAST_ALPHA:
         raise ValueError(f"alpha must be at least {_LEAST_ALPHA}, not {alpha}")
-    run = 1 if run_length is None else checks.whole("run_length", run_length, 1)
-    least = max(_USUAL_MIN_SIZE, run) if min_size is None else checks.whole("min_size", min_size, 1)
+    run_length = serial.checked(run_length)
+    if min_size is not None:
+        min_size = checks.whole("min_size", min_size, 1)
     generator = _engine.generator(rng)
     rows = _comparable(x)
+    least, run = min_size or _USUAL_MIN_SIZE, run_length if isinstance(run_length, int) else 1
     if len(rows) < 2 * max(least, run):
         option = f"min_size={least}" if least > run else f"run_length={run}"
         raise ValueError(
             f"x has {len(rows):,} rows, and a change needs {2 * max(least, run):,} at {option}"
         )
 
-    searcher = Searcher(_data.as_sample("x", rows), least, run, generator)
-    search = _Search(searcher, len(rows), alpha)
-    edges = search.pruned(search.candidates())
-    pvalues = [search.pvalue(start, stop) for start, stop in zip(edges, edges[2:], strict=False)]
-    if run_length is None:
-        _warn_if_dependent(rows, edges)
-    return ChangePoints(positions=np.array(edges[1:-1], np.int64), pvalues=np.array(pvalues))
+    def search(run: int | None, rng: np.random.Generator = generator) -> ChangePoints:
+        shortest = min_size or max(_USUAL_MIN_SIZE, run or 1)
+        own = _Search(rows, shortest, run or 1, alpha, rng)
+        edges, pvalues = own.with_bursts(own.pruned(own.candidates()))
+        positions = np.array(edges[1:-1], np.int64)
+        return ChangePoints(positions=positions, pvalues=np.array(pvalues), run_length=run)
+
+    if run_length != "auto":
+        return search(run_length)
+    in_order = serial.of_array(rows)
+    if series.span_between(in_order, [0, len(rows)]) is None:
+        return search(None)
+    # Each search starts from the same state, so it gives what its run length alone would give.
+    return _settled(in_order, functools.cache(lambda run: search(run, copy.deepcopy(generator))))
+
+
+def _settled(rows: serial.Series, search: Callable[[int | None], ChangePoints]) -> ChangePoints:
+    """Return the search whose runs suit the memory that is left between its own changes.
+
+    Changes look like memory, and memory like changes. So this starts with runs that may be too
+    short, and alternates. False changes hide only part of the memory, so the runs then grow.
+    """
+    run = series.run_for(series.local_span(rows), rows.size, _FEWEST_RUNS)
+    tried = set()
+    while True:
+        found = search(run)
+        tried.add(run)
+        span = series.span_between(rows, [0, *found.positions.tolist(), rows.size])
+        wanted = series.run_for(span, rows.size, _FEWEST_RUNS)
+        if wanted in tried or len(tried) == _MOST_SEARCHES:
+            return search(max(run or 0, wanted or 0) or None)
+        if run and wanted and wanted <= run <= 2 * wanted:
+            return found
+        run = wanted
 
 
 def _comparable(x: Data) -> Floats:
@@ -116,10 +155,17 @@ def _comparable(x: Data) -> Floats:
 class _Search:
     """Decides where a series changes. Its `edges` are 0, the changes, and the number of rows."""
 
-    def __init__(self, searcher: Searcher, size: int, alpha: float) -> None:
-        self._searcher, self._size, self._alpha = searcher, size, alpha
+    def __init__(
+        self, rows: Floats, min_size: int, run_length: int, alpha: float, rng: np.random.Generator
+    ) -> None:
+        self._rows, self._size, self._alpha = rows, len(rows), alpha
+        self._min_size, self._run_length = min_size, run_length
+        self._searcher = Searcher(_data.as_sample("x", rows), min_size, run_length, rng)
         self._test = functools.cache(self._tested)
-        self._best_position = functools.cache(searcher.best_position)
+        self._best_position = functools.cache(self._searcher.best_position)
+
+    def _scan(self, start: int, stop: int) -> Scan:
+        return Scan(self._rows[start:stop], self._size, self._min_size, self._run_length)
 
     def _tested(self, start: int, stop: int) -> Split:
         # The test of the whole series sets the level, so it must reach alpha by counting.
@@ -155,14 +201,27 @@ class _Search:
             unsettled = range(max(weakest - 1, 1), min(weakest + 1, len(edges) - 1))
         return edges
 
+    def with_bursts(self, edges: list[int]) -> tuple[list[int], list[float]]:
+        """Add the edges of the bursts between these edges. Return all, and each change's p-value."""
+        known, edges, waiting = set(edges), list(edges), list(pairwise(edges))
+        while waiting:
+            start, stop = waiting.pop()
+            scan = self._scan(start, stop)
+            burst = scan.clearest()
+            if burst.pvalue <= self._alpha and (own := [start + i for i in scan.edges(burst)]):
+                edges += own
+                waiting += pairwise([start, *own, stop])
+        edges.sort()
 
-def _warn_if_dependent(rows: Floats, edges: list[int]) -> None:
-    """Warn if neighbouring rows are alike even between the changes."""
-    head = rows[: series.CHECKED_ROWS]
-    parts = [head[start:stop] for start, stop in pairwise(edges) if start < len(head)]
-    residuals = np.concatenate([part - part.mean(axis=0, dtype=np.float64) for part in parts])
-    if correlation := series.autocorrelation(residuals):
-        checks.warn(
-            f"the rows of x look autocorrelated ({correlation:.2f} from one to the next), so some "
-            "changes may be false; pass a run_length that is much longer than their memory"
-        )
+        @functools.cache
+        def judged(start: int, edge: int, stop: int) -> float:
+            if known >= {start, edge, stop} and self.pvalue(start, stop) <= self._alpha:
+                return self.pvalue(start, stop)
+            by_scan = self._scan(start, stop).pvalue(edge - start)
+            return by_scan if by_scan <= self._alpha else self.pvalue(start, stop)
+
+        while True:
+            pvalues = list(map(judged, edges, edges[1:], edges[2:]))
+            if max(pvalues, default=0) <= self._alpha:
+                return edges, pvalues
+            del edges[1 + int(np.argmax(pvalues))]

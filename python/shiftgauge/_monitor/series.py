@@ -1,26 +1,33 @@
-"""Rows in time order, as the detector and the search for change points take them."""
+"""The runs that the detector and the search for change points take, if the rows have memory."""
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
-from shiftgauge._base.types import Floats
+from shiftgauge._inference import serial
 
-CHECKED_ROWS = 20_000
-"""So many rows are looked at for autocorrelation."""
-
-_NOTABLE_CORRELATION = 0.1
-_BEYOND_CHANCE = 4.5  # standard errors
+_BLOCK = 32  # rows
+_FEWEST_SPANS, _MOST_SPANS = 6, 16  # in a run
 
 
-def autocorrelation(centred: Floats) -> float | None:
-    """Return the highest correlation of a column with its previous row, if any is notable."""
-    centred = centred[:CHECKED_ROWS]
-    products = centred[1:] * centred[:-1]
-    sums = products.sum(axis=0, dtype=np.float64)
-    # The products give their own standard error, which holds for rare values too.
-    errors = np.sqrt(np.einsum("ij,ij->j", products, products, dtype=np.float64))
-    squares = np.einsum("ij,ij->j", centred, centred, dtype=np.float64)
-    notable = (sums > _BEYOND_CHANCE * errors) & (sums > _NOTABLE_CORRELATION * squares)
-    notable &= np.ptp(centred, axis=0) > 0
-    return float((sums[notable] / squares[notable]).max()) if notable.any() else None
+def span_between(series: serial.Series, edges: list[int]) -> float | None:
+    """Return for how many rows the memory lasts inside the stretches between edges, if it does."""
+    parts = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    memory = serial.memory_of(series._replace(strata=parts) if len(edges) > 2 else series)
+    return memory.span if memory.kind in ("short", "long") else None
+
+
+def local_span(series: serial.Series) -> float | None:
+    """Return the span inside short blocks. It is too short, but no trend or sort feigns it."""
+    return span_between(series, [*range(0, series.size, _BLOCK), series.size])
+
+
+def run_for(span: float | None, size: int, fewest_runs: int) -> int | None:
+    """Return a length that is long beside the span, and longer where the rows can spare it."""
+    if span is None:
+        return None
+    spans = min(max(0.6 * math.sqrt(size / span), _FEWEST_SPANS), _MOST_SPANS)
+    length = min(round(spans * span), size // fewest_runs)
+    return length if length > 1 else None

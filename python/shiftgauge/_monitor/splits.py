@@ -24,6 +24,7 @@ _FEWEST_BINS = 128  # A stretch that holds fewer of those is cut afresh, into at
 _FEWEST_LANDMARKS, _MOST_LANDMARKS = 256, 1024
 _EXACT_ROWS_PER_LANDMARK = 16  # Up to here, exact sums cost about as much as their sketch.
 _SHORTEST_WINDOW = 8  # bins
+_GAPS_IN_RUN = 5  # One in this many of a run's rows is skipped between two bins.
 _ZOOM_STEPS = 32  # Each zoom tries about this many places on either side.
 _CONTEXT = 16  # It compares the rows within this many times its reach,
 _LEAST_CONTEXT = 1024  # and at least these.
@@ -128,12 +129,19 @@ class Searcher:
         count = min(most, max((stop - start) // self._run_length, 1))
         sizes = np.diff(np.arange(count + 1) * (stop - start) // count)
         # With their sizes in a random order, the bins of an unchanged series are exchangeable.
-        return self._summed(np.cumsum([start, *self._rng.permutation(sizes)]))
+        edges = np.cumsum([start, *self._rng.permutation(sizes)])
+        return self._summed(edges, gap=min(self._run_length, sizes.min()) // _GAPS_IN_RUN)
 
-    def _summed(self, edges: Indices) -> _Bins:
-        """Return the bins with these edges, from one pass over their rows."""
+    def _summed(self, edges: Indices, gap: int = 0) -> _Bins:
+        """Return the bins with these edges, from one pass over their rows.
+
+        The last `gap` rows of each bin, which resemble the next bin, are stood for by its others.
+        """
         rows, sizes = self._rows.take(slice(int(edges[0]), int(edges[-1]))), np.diff(edges)
-        bins = Segments(np.repeat(np.arange(len(sizes)), sizes), len(sizes))
+        if gap:
+            is_kept = np.repeat(edges[1:], sizes) - np.arange(edges[0], edges[-1]) > gap
+            rows = rows.take(np.flatnonzero(is_kept))
+        bins = Segments(np.repeat(np.arange(len(sizes)), sizes - gap), len(sizes))
         if rows.size <= _EXACT_ROWS_PER_LANDMARK * self._n_landmarks:
             sums, diagonal = _engine.segment_sums([Factor(self._formula, [rows])], bins)
             sums = sums + np.diag(diagonal)
@@ -141,8 +149,10 @@ class Searcher:
             drawn = Pool([rows]).draw(self._n_landmarks, self._rng)
             (features,) = landmarks.feature_sums([self._formula], [rows], bins, drawn)
             sums = _engine.inner_products(features, features)
+        if gap:
+            sums = sums * np.outer(sizes / (sizes - gap), sizes / (sizes - gap))
         # A constant in the kernel changes no gain, and would only add rounding.
-        return _Bins(edges, sums - sums.sum() / rows.size**2 * np.outer(sizes, sizes))
+        return _Bins(edges, sums - sums.sum() / int(sizes.sum()) ** 2 * np.outer(sizes, sizes))
 
 
 def _windows(n_bins: int) -> Indices:
