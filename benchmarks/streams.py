@@ -35,8 +35,31 @@ def normal(size: int, width: int = 10) -> np.ndarray:
     return rng.standard_normal((size, width))
 
 
-def autoregressive(size: int, width: int = 3) -> np.ndarray:
-    return lfilter([1], [1, -0.8], normal(size + 50, width), axis=0)[50:]
+def autoregressive(size: int, width: int = 3, correlation: float = 0.8) -> np.ndarray:
+    noise = normal(size + 200, width) * (1 - correlation**2) ** 0.5
+    return lfilter([1], [1, -correlation], noise, axis=0)[200:]
+
+
+def moving_average(size: int) -> np.ndarray:
+    return lfilter(np.ones(20), [1], normal(size + 20, 3), axis=0)[20:]
+
+
+def volatile(size: int) -> np.ndarray:
+    """Return rows that are uncorrelated, but whose spread has memory."""
+    return normal(size, 3) * np.exp(autoregressive(size, 1, 0.9) / 2)
+
+
+def table_in_time(size: int) -> dict[str, np.ndarray]:
+    """Return a skewed number, a count and a label, each of which follows an AR(0.8) series."""
+    load, rate, mood = autoregressive(size).T
+    labels = np.array(["calm", "busy", "down"])[np.digitize(mood, [0.5, 2])]
+    return {"load": np.exp(load), "calls": rng.poisson(np.exp(rate)), "mood": labels}
+
+
+def dependent() -> dict[str, Draw]:
+    """Return series that have memory and no change."""
+    found = {f"AR({r})": partial(autoregressive, correlation=r) for r in (0.5, 0.8, 0.95)}
+    return found | {"MA(20)": moving_average, "volatile": volatile, "table": table_in_time}
 
 
 def drawing(rows: Any) -> Draw:
@@ -76,12 +99,10 @@ def mean_run(detector: sg.Detector, draw: Draw, alarms: int, step: int) -> float
 
 
 def run_lengths() -> None:
-    def row(name: str, draw: Draw, size: int, stated: int, references: int, **options: Any) -> Any:
+    def row(name: str, draw: Draw, size: int, stated: int, references: int) -> Any:
         alarms, step = 12, max(stated // 2, 500)
-        if "run_length" in options:  # One draw must then hold a whole run.
-            step = 20 * stated
         detectors = (
-            sg.Detector(draw(size), false_alarm_every=stated, rng=seed, **options)
+            sg.Detector(draw(size), false_alarm_every=stated, rng=seed)
             for seed in range(references)
         )
         ratios = np.array([mean_run(own, draw, alarms, step) for own in detectors]) / stated
@@ -104,10 +125,25 @@ def run_lengths() -> None:
             for stated, references in ((100, 20), (1000, 20), (10_000, 12)):
                 yield row(name, draw, 5000, stated, references)
         yield row("normal, d = 10", normal, 500, 1000, 40)
-        yield row("AR(0.8), runs of 50", autoregressive, 5000, 1000, 16, run_length=50)
 
     header = ["rows", "reference", "stated", "references", "measured / stated", "spread"]
     print_table("Run lengths between false alarms", header, rows())
+
+
+def series_run_lengths() -> None:
+    """Time the detector on series, with no setting but the stated run length."""
+
+    def row(name: str, draw: Draw, size: int, stated: int) -> Any:
+        detectors = [sg.Detector(draw(size), false_alarm_every=stated, rng=i) for i in range(30)]
+        ratios = np.array([mean_run(own, draw, 10, 5 * stated) for own in detectors]) / stated
+        mean = f"{ratios.mean():.2f} +- {ratios.std(ddof=1) / len(ratios) ** 0.5:.2f}"
+        runs = round(np.median([own.run_length or 1 for own in detectors]))
+        return name, size, stated, runs, mean, f"{np.median(ratios):.2f}"
+
+    cases = [(name, own, size, 1000) for name, own in dependent().items() for size in (1000, 5000)]
+    cases += [("AR(0.8)", autoregressive, 20_000, 1000), ("AR(0.8)", autoregressive, 5000, 10_000)]
+    header = ["series", "reference", "stated", "runs", "measured / stated", "median"]
+    print_table("Run lengths on series, over 30 references", header, (row(*own) for own in cases))
 
 
 def real_series() -> None:
@@ -117,15 +153,21 @@ def real_series() -> None:
     in_reference = np.arange(len(values)) // (4 * 336) % 2 == 0
 
     def rows() -> Iterator[Any]:
-        for run_length in (None, 336, 1344):
+        for run_length in (None, "auto", 336, 1344):
             with warnings.catch_warnings():
                 warnings.simplefilter("ignore")
                 options = {"false_alarm_every": 1000, "run_length": run_length}
                 detector = sg.Detector(values[in_reference], **options)
             found = gaps(detector, values[~in_reference], 500)
-            yield run_length, len(found) - 1, sum(found) // max(len(found) - 1, 1)
+            yield (
+                run_length,
+                detector.run_length,
+                len(found) - 1,
+                sum(found) // max(len(found) - 1, 1),
+            )
 
-    print_table("Electricity, stated 1,000", ["run_length", "alarms", "rows an alarm"], rows())
+    header = ["run_length", "used", "alarms", "rows an alarm"]
+    print_table("Electricity, stated 1,000", header, rows())
 
 
 def peer(variable: str, task: str, **arrays: Any) -> Any:
@@ -229,21 +271,18 @@ def detector_speed() -> None:
 
 
 def change_point_level() -> None:
-    cases: dict[str, tuple[Callable[[], Any], dict[str, int]]] = {
-        "normal, 200 x 3": (partial(normal, 200, 3), {}),
-        "Cauchy, 300 x 1": (partial(rng.standard_cauchy, 300), {}),
-        "rare 0/1, 300 x 2": (lambda: rng.random((300, 2)) < 0.05, {}),
-        "normal, 5,001 x 10": (partial(normal, 5001), {}),
-        "AR(0.8), 4,000 x 3, runs of 50": (partial(autoregressive, 4000), {"run_length": 50}),
+    cases: dict[str, Callable[[], Any]] = {
+        "normal, 200 x 3": partial(normal, 200, 3),
+        "Cauchy, 300 x 1": partial(rng.standard_cauchy, 300),
+        "rare 0/1, 300 x 2": lambda: rng.random((300, 2)) < 0.05,
+        "normal, 5,001 x 10": partial(normal, 5001),
+        **{f"{name}, 1,000 x 3": partial(draw, 1000) for name, draw in dependent().items()},
+        "AR(0.8), 4,000 x 3": partial(autoregressive, 4000),
+        "AR(0.95), 4,000 x 1": partial(autoregressive, 4000, 1, 0.95),
     }
     lines = (
-        (
-            name,
-            rate(
-                [sg.change_points(draw(), rng=i, **options).positions.size > 0 for i in range(300)]
-            ),
-        )
-        for name, (draw, options) in cases.items()
+        (name, rate([sg.change_points(draw(), rng=i).positions.size > 0 for i in range(300)]))
+        for name, draw in cases.items()
     )
     print_table("Series with any false change, at alpha = 0.05", ["series", "share of 300"], lines)
 
@@ -260,6 +299,47 @@ def changing(size: int, width: int, kind: str, by: float) -> tuple[np.ndarray, n
         else:
             part[:, 1] = by * part[:, 0] + (1 - by**2) ** 0.5 * part[:, 1]
     return rows, truth
+
+
+def change_point_power() -> None:
+    """Find many changes and short bursts with no setting, and with rows declared independent."""
+
+    def steps(draw: Draw, size: int, spacing: int, by: float) -> Any:
+        moved = by * (np.arange(size)[:, None] // spacing % 2)
+        return draw(size) + moved, np.arange(spacing, size, spacing)
+
+    def burst(draw: Draw, size: int, length: int, by: float) -> Any:
+        rows, start = draw(size), int(rng.integers(1000, size - 1000 - length))
+        rows[start : start + length, 0] += by
+        return rows, np.array([start, start + length])
+
+    plain = partial(normal, width=3)
+    cases = {
+        "steps of 1.5 every 50 rows in 1,500": partial(steps, plain, 1500, 50, 1.5),
+        "steps of 0.6 every 150 rows in 1,500": partial(steps, plain, 1500, 150, 0.6),
+        "steps of 0.3 every 500 rows in 3,000": partial(steps, plain, 3000, 500, 0.3),
+        "5 rows in 10,000, by 30": partial(burst, plain, 10_000, 5, 30),
+        "20 rows in 10,000, by 30": partial(burst, plain, 10_000, 20, 30),
+        "150 rows in 200,000, by 30": partial(burst, plain, 200_000, 150, 30),
+        "150 rows in 200,000, by 1": partial(burst, plain, 200_000, 150, 1),
+        "AR(0.8), steps of 2 every 1,000 in 5,000": partial(steps, autoregressive, 5000, 1000, 2),
+        "AR(0.8), steps of 5 every 200 in 2,000": partial(steps, autoregressive, 2000, 200, 5),
+        "AR(0.8), 20 rows in 10,000, by 30": partial(burst, autoregressive, 10_000, 20, 30),
+        "AR(0.8), 150 rows in 200,000, by 30": partial(burst, autoregressive, 200_000, 150, 30),
+    }
+
+    def rows() -> Iterator[Any]:
+        for name, draw in cases.items():
+            drawn = [draw() for _ in range(10)]
+            scores = (
+                np.mean(
+                    [f1(sg.change_points(x, run_length=run).positions, t, 15) for x, t in drawn]
+                )
+                for run in (("auto",) if name.startswith("AR") else ("auto", None))
+            )
+            yield name, *[*(f"{own:.2f}" for own in scores), ""][:2]
+
+    print_table("F1 within 15 rows, on 10 series", ["changes", "default", "None"], rows())
 
 
 def f1(found: Any, truth: np.ndarray, margin: int) -> float:
@@ -318,6 +398,6 @@ def change_point_speed() -> None:
 if __name__ == "__main__":
     run_sections(
         __doc__,
-        *(run_lengths, real_series, delays, detector_speed),
-        *(change_point_level, change_point_accuracy, change_point_speed),
+        *(run_lengths, series_run_lengths, real_series, delays, detector_speed),
+        *(change_point_level, change_point_power, change_point_accuracy, change_point_speed),
     )

@@ -27,8 +27,8 @@ def detector(fitted):
     return copy.deepcopy(fitted)
 
 
-def autoregressive(rng, size):
-    return lfilter([1], [1, -0.8], rng.normal(size=(size + 50, 2)), axis=0)[50:]
+def autoregressive(rng, size, correlation=0.8):
+    return lfilter([1], [1, -correlation], rng.normal(size=(size + 100, 2)), axis=0)[100:]
 
 
 def test_a_change_is_caught_dated_and_named(detector, rng):
@@ -112,20 +112,42 @@ def test_the_run_length_is_as_stated(rng, draw, stated):
     assert 0.8 < np.mean(lengths) / stated < 1.5
 
 
-def test_runs_keep_the_run_length_of_dependent_rows(rng):
-    def measured(**options):
-        detector = sg.Detector(autoregressive(rng, 10_000), false_alarm_every=500, **options)
-        return mean_run_length(detector, lambda size: autoregressive(rng, size), 40, step=5000)
+@pytest.mark.parametrize(
+    ("size", "correlation", "stated", "options"),
+    [(1000, 0.8, 1000, {}), (3000, 0.95, 500, {}), (10_000, 0.8, 500, {"run_length": 50})],
+)
+def test_a_series_keeps_the_run_length(rng, size, correlation, stated, options):
+    def draw(size):
+        return autoregressive(rng, size, correlation)
 
-    with pytest.warns(UserWarning, match="autocorrelated.*run_length") as caught:
-        assert measured() < 100
-    assert caught[0].filename == __file__
-    assert 0.8 < np.mean([measured(run_length=50) for _ in range(5)]) / 500 < 1.5
+    detectors = [sg.Detector(draw(size), false_alarm_every=stated, **options) for _ in range(10)]
+    assert all(own.run_length >= 40 for own in detectors)
+    lengths = [mean_run_length(own, draw, 20, step=5000) for own in detectors]
+    assert 0.8 < np.mean(lengths) / stated < 1.5
+    assert mean_run_length(detectors[0], lambda size: draw(size) + 6, 10) < 50
 
 
-def test_a_long_reference_is_checked_for_autocorrelation_too(rng):
-    with pytest.warns(UserWarning, match="autocorrelated"):
-        sg.Detector(autoregressive(rng, 120_000), false_alarm_every=10)
+@pytest.mark.parametrize("run_length", [None, 1])
+def test_rows_may_be_declared_independent(rng, run_length):
+    detector = sg.Detector(autoregressive(rng, 2000), false_alarm_every=500, run_length=run_length)
+    assert detector.run_length is None
+    assert mean_run_length(detector, lambda size: autoregressive(rng, size), 20) < 100
+
+
+def test_a_long_reference_has_its_memory_measured_too(rng):
+    assert sg.Detector(autoregressive(rng, 120_000), false_alarm_every=10).run_length >= 50
+
+
+@pytest.mark.parametrize("order", ["random", "by value", "by class"])
+def test_independent_rows_take_no_runs_in_any_order(rng, order):
+    rows = rng.normal(size=(1200, 3))
+    if order == "by value":
+        rows = (rows + rows[:, :1])[rows[:, 0].argsort()]
+    elif order == "by class":
+        rows += np.repeat(rng.normal(0, 2, (6, 3)), 200, axis=0)
+    detector = sg.Detector(rows, false_alarm_every=100)
+    assert detector.run_length is None
+    assert stored(detector) == stored(sg.Detector(rows, false_alarm_every=100, run_length=None))
 
 
 def through_file(detector):
@@ -236,6 +258,7 @@ def test_a_bad_row_changes_nothing(detector, rows, error, message):
         (49, {}, ValueError, "at least 50 rows"),
         (500, {"run_length": 51}, ValueError, "10 runs"),
         (500, {"run_length": 0}, ValueError, "run_length"),
+        (500, {"run_length": "long"}, ValueError, "run_length"),
         (500, {"false_alarm_every": 9}, ValueError, "at least 10"),
         (500, {"false_alarm_every": 0.05}, TypeError, "whole number"),
     ],

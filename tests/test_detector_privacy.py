@@ -63,8 +63,8 @@ def test_rare_labels_and_columns_that_are_left_out_are_not_kept(rng, tmp_path):
 
 
 def test_the_latest_rows_are_kept_only_as_rounded_sums(rng, tmp_path):
-    detector = sg.Detector(rng.normal(size=(2000, 2)), false_alarm_every=10**6)
-    assert detector.update(rng.normal(size=(1500, 2))) is None
+    detector = sg.Detector(rng.normal(size=(2000, 2)), false_alarm_every=3000)
+    assert detector.update(rng.normal(size=(600, 2))) is None
     arrays, _ = saved(detector, tmp_path / "d")
     assert np.count_nonzero(arrays["recent"].any(axis=1)) < 50
     assert not (arrays["recent"] * 16 % 1).any()

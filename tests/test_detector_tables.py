@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
+from scipy.signal import lfilter
 
 import shiftgauge as sg
 from shiftgauge._monitor.detector import table_encoder
@@ -147,9 +148,63 @@ def test_a_reference_brings_its_options():
     assert detector.update(orders(60, seed=7).assign(items=2.5)).columns == ("items",)
 
     in_order = table.sort_values("price")
-    with pytest.warns(UserWarning, match="autocorrelated"):
-        sg.Detector(in_order, false_alarm_every=10)
-    sg.Detector(sg.Reference(in_order, run_length=20), false_alarm_every=10)
+    assert sg.Detector(in_order, false_alarm_every=10).run_length is None
+    assert sg.Detector(sg.Reference(in_order, run_length=20), false_alarm_every=10).run_length == 20
+
+
+def test_a_table_in_time_order_keeps_the_run_length(rng):
+    def draw(size):
+        load, mood = lfilter([1], [1, -0.8], rng.normal(size=(2, size + 50)))[:, 50:]
+        return {"load": np.exp(load), "mood": np.where(mood > 1, "busy", "calm")}
+
+    detectors = [sg.Detector(draw(2000), false_alarm_every=500) for _ in range(8)]
+    assert all(own.run_length >= 40 for own in detectors)
+    assert 0.7 < np.mean([mean_run_length(own, draw, 15, step=4000) for own in detectors]) / 500 < 2
+
+
+def people(size, seed):
+    rng = np.random.default_rng(seed)
+    return [
+        {
+            "inputs": {"age": rng.normal(40, 10), "home": {"rooms": int(rng.integers(1, 6))}},
+            "features": [rng.normal(40, 10), rng.normal(5e4, 1e4), rng.normal(38, 4)],
+            "discount": str(rng.choice(["None", "low", "high"], p=[0.4, 0.3, 0.3])),
+        }
+        for _ in range(size)
+    ]
+
+
+@pytest.mark.parametrize(
+    ("column", "change"),
+    [
+        ("inputs.age", lambda row: row | {"inputs": row["inputs"] | {"age": 75.0}}),
+        ("inputs.home.rooms", lambda row: row | {"inputs": row["inputs"] | {"home": None}}),
+        ("features[0]", lambda row: row | {"features": np.add(row["features"], [30, 0, 0])}),
+        ("discount", lambda row: row | {"discount": "None"}),
+        ("discount", lambda row: row | {"discount": row["discount"].replace("None", "unknown")}),
+        ("discount", lambda row: row | {"discount": row["discount"].replace("None", "")}),
+    ],
+)
+def test_columns_are_those_of_compare(column, change):
+    source, changed = people(600, seed=0), list(map(change, people(80, seed=1)))
+    detector = sg.Detector(source, false_alarm_every=1000)
+    one_by_one = copy.deepcopy(detector)
+    alarms = [alarm for row in changed if (alarm := one_by_one.update(row))]
+    for rows in (changed, pd.DataFrame(changed), pd.DataFrame(changed).to_dict("list")):
+        assert [copy.deepcopy(detector).update(rows)] == alarms
+    assert alarms[0].columns[0] == column == sg.compare(source, changed).findings[0].column
+
+
+@pytest.mark.parametrize("key", ["inputs", "features"])
+def test_a_record_may_hold_nothing_but_a_record_or_a_list(key):
+    rows = [{key: row[key]} for row in people(300, seed=2)]
+    detectors = [sg.Detector(rows[:280], false_alarm_every=1000) for _ in range(3)]
+    detectors[0].update(pa.Table.from_pylist(rows[280:]))
+    detectors[1].update({key: [row[key] for row in rows[280:]]})
+    for row in rows[280:]:
+        detectors[2].update(row)
+    assert "20 seen, watching" in repr(detectors[0])
+    assert len(set(map(stored, detectors))) == 1
 
 
 def test_a_reference_with_context_gets_a_warning():

@@ -120,7 +120,7 @@ class Categories:
     @functools.cached_property
     def _by_key(self) -> dict[str, int]:
         """The place of each key. No new label matches those that the reference sets apart."""
-        found = labels.shared(self.model(), _of_labels([]), exact=self.exact, format_1=False)
+        found = labels.shared(self.model(), _of_labels([]), exact=self.exact)
         return {found.keys[own]: place for place, own in enumerate(found.places)}
 
 
@@ -131,7 +131,7 @@ def _of_labels(levels: list[str]) -> Column:
 def _key_of(label: str, *, exact: bool = False, as_truth: bool = True) -> str:
     """Return the key of one label. Unless `as_truth`, "yes" and "1" have different keys."""
     beside = _of_labels([] if as_truth else ["neither true nor false"])
-    found = labels.shared(_of_labels([label]), beside, exact=exact, format_1=False)
+    found = labels.shared(_of_labels([label]), beside, exact=exact)
     return found.keys[found.places[0]]
 
 

@@ -10,6 +10,7 @@ from shiftgauge import _core, _data, _engine
 from shiftgauge._base import checks, files
 from shiftgauge._base.public import Exported
 from shiftgauge._base.types import Data, Floats, Seed
+from shiftgauge._inference import serial
 from shiftgauge._monitor.detector import alarm, model, storage
 from shiftgauge._monitor.detector.alarm import Alarm
 from shiftgauge._monitor.detector.array_encoder import ArrayEncoder
@@ -37,9 +38,10 @@ class Detector(Exported):
         A `Reference` brings its choice of columns and its `run_length`.
     false_alarm_every : int
         How many rows pass, on average, before an alarm on a stream that has not changed.
-    run_length : int, optional
-        For dependent rows, a number of rows that is much longer than their memory. The reference
-        must then be in time order. Without it, one that looks autocorrelated gets a warning.
+    run_length : "auto", int or None
+        How many neighbouring rows to keep together, if rows depend on those before them. By default
+        it follows from the reference's memory, so keep a series in time order. None and 1 mean that
+        the rows are independent.
     rng : seed or Generator
 
     Examples
@@ -56,14 +58,13 @@ class Detector(Exported):
         reference: Data,
         *,
         false_alarm_every: int = 10_000,
-        run_length: int | None = None,
+        run_length: serial.RunLength = "auto",
         rng: Seed = 0,
     ) -> None:
         if isinstance(false_alarm_every, float) and false_alarm_every % 1 == 0:
             false_alarm_every = int(false_alarm_every)  # People write 1e6.
         false_alarm_every = checks.whole("false_alarm_every", false_alarm_every, _SHORTEST_RUN)
-        if run_length is not None:
-            run_length = checks.whole("run_length", run_length, 1)
+        run_length = serial.checked(run_length)
 
         encoder: Any
         rows: Floats
@@ -74,7 +75,9 @@ class Detector(Exported):
 
             source, chosen = tables.source_of("reference", reference)
             encoder, rows = TableEncoder.frozen(source, chosen)
-            run_length = run_length or (None if chosen.run_length == "auto" else chosen.run_length)
+            in_order = tables.in_order(source)
+            if run_length == "auto":
+                run_length = serial.checked(chosen.run_length)
             if chosen.given:
                 checks.warn(
                     "a detector does not compare within the reference's given columns, so a "
@@ -84,7 +87,9 @@ class Detector(Exported):
             sample = _data.as_sample("reference", reference)
             require_width("reference", sample.width)
             rows = sample.on_host()
-            encoder = ArrayEncoder(rows.shape[1])
+            encoder, in_order = ArrayEncoder(rows.shape[1]), serial.of_array(rows)
+        if run_length == "auto":
+            run_length = model.run_length_of(in_order)
         fitted = model.fitted(
             rows,
             standardise=isinstance(encoder, ArrayEncoder),
@@ -99,6 +104,12 @@ class Detector(Exported):
         self._stream = _core.Stream(state.model, state.memory)
         is_plain = isinstance(state.encoder, ArrayEncoder)
         self._plain_shape = (len(state.encoder.names),) if is_plain else None
+
+    @property
+    def run_length(self) -> int | None:
+        """How many neighbouring rows were kept together, or None for independent rows."""
+        length = self._state.run_length
+        return None if length == 1 else length
 
     @property
     def _seen(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 from shiftgauge import _core
 from shiftgauge._base import checks, memory
 from shiftgauge._base.types import Floats, Indices
+from shiftgauge._inference import serial
 from shiftgauge._monitor import series
 from shiftgauge._monitor.detector import averaging, thresholds
 from shiftgauge._monitor.detector.averaging import Averaging
@@ -58,6 +59,21 @@ class Memory(NamedTuple):
         )
 
 
+def run_length_of(reference: serial.Series) -> int | None:
+    """Return the runs that a reference's memory calls for. Warn if it may as well be sorted."""
+    found = serial.memory_of(reference)
+    if found.kind == "long" and series.local_span(reference) is None:
+        checks.warn(
+            "the reference's rows resemble their neighbours over much of its length, so either "
+            "they are sorted, or they are a series that drifts slowly. They were taken as "
+            "independent, which is right if they are sorted: pass run_length=None to say so. If "
+            "they are a series, its drift will raise alarms: give a longer reference"
+        )
+        return None
+    is_series = found.kind in ("short", "long")
+    return series.run_for(found.span if is_series else None, reference.size, _FEWEST_RUNS)
+
+
 def fitted(
     rows: Floats,
     *,
@@ -78,15 +94,9 @@ def fitted(
 
     n_features = mapping.n_joint + _core.marginal_features * rows.shape[1]
     most = min(_MOST_HELD_ROWS, max(_MOST_HELD_FEATURES // n_features, 1000))
-    features = mapping.features(rows[_at_most(most, np.arange(len(rows)), run_length, rng)])
+    features = mapping.features(rows[_at_most(most, len(rows), run_length, rng)])
     mean = features.mean(axis=0, dtype=np.float64).astype(np.float32)
     features -= mean
-    if run_length is None and (correlation := series.autocorrelation(features)):
-        checks.warn(
-            f"the reference's rows look autocorrelated ({correlation:.2f} from one to the next), "
-            "so false alarms will come sooner than asked; pass a run_length that is much longer "
-            "than their memory, or shuffle them if they are merely sorted"
-        )
     run = run_length or 1
     kept = averaging.fitted(features, mean, mapping, false_alarm_every, run)
     highest = thresholds.calibrated(features, kept, false_alarm_every, run, rng)
@@ -105,17 +115,13 @@ def _require_enough(size: int, run_length: int | None) -> None:
         )
 
 
-def _at_most(size: int, rows: Indices, run_length: int | None, rng: np.random.Generator) -> Indices:
-    """Return the rows, or about `size` of them, in stretches if their order matters."""
-    if run_length is None:
-        if len(rows) <= size:
-            return rows
-        # Stretches of two rows are nearly a random sample, and still show autocorrelation.
-        length = 2
-    else:
-        length = max(size // _STRETCHES, run_length)
-        size = max(size, _STRETCHES * length)
-        if len(rows) <= size:
-            return rows
-    starts = length * np.sort(rng.choice(len(rows) // length, size // length, replace=False))
-    return rows[(starts[:, None] + np.arange(length)).ravel()]
+def _at_most(most: int, size: int, run_length: int | None, rng: np.random.Generator) -> Indices:
+    """Return all the rows, or about `most` of them, in stretches if their order matters."""
+    length = 1
+    if run_length is not None:
+        length = max(most // _STRETCHES, run_length)
+        most = max(most, _STRETCHES * length)
+    if size <= most:
+        return np.arange(size)
+    starts = length * np.sort(rng.choice(size // length, most // length, replace=False))
+    return (starts[:, None] + np.arange(length)).ravel()

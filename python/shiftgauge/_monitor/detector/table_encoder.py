@@ -5,19 +5,22 @@ from __future__ import annotations
 import contextlib
 import dataclasses
 from collections.abc import Hashable, Iterator, Mapping, Sequence, Sized
+from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from shiftgauge import _data
 from shiftgauge._base.types import Data, Doubles
 from shiftgauge._compare.storage import _plain, _restored
 from shiftgauge._monitor import tables
 from shiftgauge._monitor.detector import codebooks
 from shiftgauge._monitor.detector.codebooks import Codebook, Numbers, Vectors
 from shiftgauge._read.inputs import as_table, is_path
-from shiftgauge._tables import names, roles
+from shiftgauge._tables import items, names, roles
 from shiftgauge._tables.errors import NoRowsError
 from shiftgauge._tables.interpreter import Interpreter
+from shiftgauge._tables.records import opened
 from shiftgauge._tables.selection import Options, Selection
 from shiftgauge._tables.table import Table
 
@@ -48,6 +51,8 @@ class TableEncoder:
     def __init__(self, books: Sequence[Codebook], layout: Layout) -> None:
         self._books, self.layout = books, layout
         self._models = {book.name: book.model() for book in books}
+        self._lists = {book.name for book in books if isinstance(book, Vectors)}
+        self._lists |= set(map(items.whole_name, self._models)) - self._models.keys()
         self._remembered: dict[tuple[Hashable, type, object], Sequence[float]] = {}
         self.names: Sequence[Hashable] = [book.name for book in books for _ in range(book.width)]
 
@@ -77,7 +82,7 @@ class TableEncoder:
         records = self._records(rows)
         if records is None:
             with contextlib.suppress(NoRowsError):
-                return self._of_table(as_table(_LABEL, rows))
+                return self._of_table(self._opened(rows))
             records = []
         return np.array([self._of_record(row) for row in records]).reshape(-1, len(self.names))
 
@@ -118,9 +123,9 @@ class TableEncoder:
 
     def _is_record(self, row: Record) -> bool:
         """Return whether a dict holds a cell under each name, and not a column."""
-        if any(map(_is_cell, row.values())):
+        if any(_is_cell(own) or isinstance(own, Mapping) for own in row.values()):
             return True
-        return self._has_only_vectors() and all(map(_is_flat, row.values()))
+        return any(name in self._lists and _is_vector(own) for name, own in row.items())
 
     def _names_by_position(self, width: int) -> Sequence[Hashable]:
         """Return the names for the cells of rows that have none."""
@@ -143,6 +148,8 @@ class TableEncoder:
 
     def _of_record(self, row: Record) -> list[float]:
         if not self._models.keys() <= row.keys():
+            row = opened(row, self._models)
+        if not self._models.keys() <= row.keys():
             row = {name: row[theirs] for name, theirs in self._matched(list(row)).items()}
         numbers: list[float] = []
         for book in self._books:
@@ -163,6 +170,23 @@ class TableEncoder:
     def _of_cell(self, book: Codebook, cell: Any) -> list[float]:
         interpreter = self._interpreter(Table(_LABEL, [book.name], [[cell]]))
         return list(self._of_column(book, interpreter, 0)[0])
+
+    def _opened(self, rows: Data) -> Table:
+        """Return the rows as a table with the reference's items and nested fields.
+
+        A field that no row has is a column of gaps, which is how each of those rows is read alone.
+        """
+        table = items.split_like(as_table(_LABEL, rows), self._models)
+        if self._models.keys() <= set(table.names):
+            return table
+        outer = rows.keys() if isinstance(rows, Mapping) else _data.column_names(rows) or ()
+        parents = tuple(f"{name}." for name in (*outer, *table.names))
+        found = names.matches(self._models, table.names)
+        empty = [own for own in self._models if own not in found and str(own).startswith(parents)]
+        gaps = [[None] * table.size] * len(empty)
+        return dataclasses.replace(
+            table, names=[*table.names, *empty], arrays=[*table.arrays, *gaps]
+        )
 
     def _of_table(self, table: Table) -> Doubles:
         by_number = table.numbered and not self.layout.named and set(self._models) <= {*table.names}
@@ -226,3 +250,10 @@ def _is_flat(values: Any) -> bool:
     if isinstance(values, (list, tuple)):
         return any(map(_is_cell, values))
     return getattr(values, "ndim", None) == 1 and not getattr(values.dtype, "names", None)
+
+
+def _is_vector(values: Any) -> bool:
+    """Return whether this is one list of numbers, and no column of lists, texts or gaps."""
+    if not _is_flat(values) or not all(map(_is_cell, values)):
+        return False
+    return any(isinstance(own, Real) and own == own for own in values)

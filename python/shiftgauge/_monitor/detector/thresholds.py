@@ -18,6 +18,9 @@ _USUAL_ROWS = 1_000_000  # Short mock streams are more numerous, and have this m
 _MOST_WORK = 2.5e9  # features, over all the mock rows
 _STRETCHES = 256
 _RUNS_DRAWN = 2
+# Replayed runs make no new peaks, so the tail that is drawn through them is too light. This raises
+# the thresholds by how far they reach past the mock streams. It was fitted on AR(1) series.
+_UNSEEN_PEAKS = 0.15
 _GUMBEL_SCALE = math.sqrt(6) / math.pi  # in standard deviations
 # No threshold is this near to a peak that every stream reaches, or to 0.
 _MARGIN, _LEAST_THRESHOLD = 1e-3, 1e-5
@@ -37,11 +40,12 @@ def calibrated(
     """
     size, n_features = features.shape
     measured = min(false_alarm_every, _MOST_WORK / (_FEWEST_STREAMS * _STREAM_LENGTH * n_features))
-    drawn = 1
+    drawn, shortfall = 1, 0.0
     if run_length > 1:
         # Each join between two runs loses some of the dependence, so joins are made rarer.
         drawn = _RUNS_DRAWN * run_length
         # A longer mock stream would replay all the runs, and never see worse than the worst.
+        shortfall = max(math.log(measured / max(size / 8, 2 * run_length)), 0)
         measured = min(measured, max(size / 8, 2 * run_length))
     lap_size = math.ceil(_STREAM_LENGTH * measured / _LAPS)
     n_streams = min(max(_USUAL_ROWS // (_LAPS * lap_size), _FEWEST_STREAMS), _MOST_STREAMS)
@@ -68,6 +72,7 @@ def calibrated(
     # Beyond what was measured, the peaks are taken to have the tail of Gumbel's law.
     level += _GUMBEL_SCALE * math.log(false_alarm_every / measured)
     thresholds = np.maximum(usual + level * spread, floor).reshape(len(averaging.gains), -1)
+    thresholds *= 1 + _UNSEEN_PEAKS * math.log1p(shortfall)
     # The mock streams have exactly the reference's variances, which are themselves estimates. This
     # is the first term by which the square of Student's quantile exceeds that of the normal one.
     degrees_of_freedom = size / np.minimum(1 / averaging.gains[:, None], run_length)
