@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,14 @@ def groups(rng: Rng, y_size: int = 8, noise: float = 0) -> Case:
     return x, y, {"x_groups": x_groups, "y_groups": y_groups}
 
 
-def runs(rng: Rng) -> Case:
-    return autoregressive(rng, 1500), autoregressive(rng, 1500), {"run_length": 100}
+def series(rng: Rng, correlation: float, **options: Any) -> Case:
+    x, y = (autoregressive(rng, 1000, correlation) for _ in "xy")
+    return x, y, options
+
+
+def shuffled_series(rng: Rng) -> Case:
+    x, y, _ = series(rng, 0.8)
+    return rng.permutation(x), y, {}
 
 
 NULLS: dict[str, Callable[[Rng], Case]] = {
@@ -41,11 +48,12 @@ NULLS: dict[str, Callable[[Rng], Case]] = {
     "tiny, 5 + 6": lambda rng: split(rng.normal(size=(11, 3)), 5),
     "Cauchy tails": lambda rng: split(rng.standard_cauchy((700, 10)), 300),
     "clusters of 8, with groups": groups,
-    "the same, rows permuted": lambda rng: (*groups(rng)[:2], {}),
+    "the same, with no setting": lambda rng: (*groups(rng)[:2], {}),
     "loose clusters of 8 against 2, with groups": lambda rng: groups(rng, 2, 2),
-    "AR(0.8), with runs of 100": runs,
-    "the same, with runs of 10": lambda rng: (*runs(rng)[:2], {"run_length": 10}),
-    "the same, rows permuted ": lambda rng: (*runs(rng)[:2], {}),
+    **{f"AR({r}), 1,000 + 1,000": partial(series, correlation=r) for r in (0.2, 0.5, 0.8, 0.95)},
+    "AR(0.8), with x shuffled": shuffled_series,
+    "AR(0.8), with `run_length=100`": partial(series, correlation=0.8, run_length=100),
+    "AR(0.8), with `run_length=None`": partial(series, correlation=0.8, run_length=None),
 }
 
 
@@ -90,6 +98,15 @@ def others() -> None:
         ),
         "the same, both near, 1,000 against 100 rows": lambda: sg.relative_mmd_test(
             normal(1000), normal(1000) + 0.3, normal(100) + 0.3, kernel=one
+        ),
+        "the same, 100 against 1,000 rows": lambda: sg.relative_mmd_test(
+            normal(1000), normal(100) + 0.3, normal(1000) + 0.3, kernel=one
+        ),
+        "the same, on AR(0.8) series": lambda: sg.relative_mmd_test(
+            *(autoregressive(rng, 1000) + shift for shift in (0, 0.5, -0.5)), kernel=one
+        ),
+        "`hsic_test`, two AR(0.8) series": lambda: sg.hsic_test(
+            *series(rng, 0.8)[:2], n_resamples=RESAMPLES, rng=rng
         ),
     }
     rows = (

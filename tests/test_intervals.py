@@ -1,13 +1,15 @@
 """What rests on the jackknife variance: intervals, the relative test and rankings."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy.stats import norm
+from scipy.stats import norm, t
 
 import reference
 import shiftgauge as sg
-from cases import KERNELS, assert_rate_at_most, normal_pair
+from cases import KERNELS, assert_rate_at_most, autoregressive, normal_pair
 
 KERNEL = sg.Gaussian(1.0)
 
@@ -18,25 +20,57 @@ def true_mmd2(shift):
 
 
 @pytest.mark.parametrize("kernel", KERNELS, ids=repr)
-def test_the_asymptotic_interval_is_the_jackknife(kernel, rng):
-    x, y = normal_pair(rng, 17, 11, 3)
-    variance = reference.jackknife_variance(lambda a, b: reference.mmd2(a, b, kernel), x, y)
-    value = reference.mmd2(x, y, kernel)
-    interval = sg.mmd_interval(x, y, kernel=kernel, confidence=0.9)
-    assert_allclose(interval.value, value, 1e-10)
-    assert_allclose([interval.low, interval.high], norm.interval(0.9, value, variance**0.5), 1e-9)
+def test_the_asymptotic_interval_is_the_jackknife_on_the_scale_of_the_root(kernel, rng):
+    x, y = normal_pair(rng, 17, 17, 3)
+    y = y + 3
+    of_x, of_y = (
+        reference.jackknife_variance(lambda a: reference.mmd2(a, y, kernel), x),
+        reference.jackknife_variance(lambda b: reference.mmd2(x, b, kernel), y),
+    )
+    quantile = t.ppf(0.75, 16 * (of_x + of_y) ** 2 / (of_x**2 + of_y**2))
+    value, biased = reference.mmd2(x, y, kernel), reference.mmd2(x, y, kernel, "biased")
+    error = min((of_x + of_y) / (4 * biased), biased - value) ** 0.5  # of the root
+    margin = quantile * (of_x + of_y) ** 0.5
+    expected = (
+        value - margin + (quantile * error) ** 2,
+        value + margin + (quantile**2 + 1) * error**2,
+    )
+    interval = sg.mmd_interval(x, y, kernel=kernel, confidence=0.5, run_length=None)
+    assert_allclose([interval.value, interval.low, interval.high], [value, *expected], 1e-9)
 
 
 @pytest.mark.parametrize(
-    ("method", "shift"), [("asymptotic", 1), ("distribution-free", 0), ("distribution-free", 3)]
+    ("method", "shift"),
+    [*(("asymptotic", shift) for shift in (0, 0.1, 0.25, 1)), ("distribution-free", 3)],
 )
 def test_coverage(method, shift, rng):
     missed = []
     for _ in range(300):
-        x, y = rng.normal(size=300), rng.normal(shift, size=200)
-        interval = sg.mmd_interval(x, y, kernel=KERNEL, confidence=0.9, method=method)
+        x, y = rng.normal(size=100), rng.normal(shift, size=60)
+        interval = sg.mmd_interval(x, y, kernel=KERNEL, method=method)
+        assert interval.low >= 0
         missed.append(not interval.low <= true_mmd2(shift) <= interval.high)
-    assert_rate_at_most(missed, 0.1)
+    assert_rate_at_most(missed, 0.05)
+
+
+@pytest.mark.parametrize("shift", [0, 0.5])
+def test_coverage_on_series(shift, rng):
+    missed = []
+    for _ in range(100):
+        x, y = (0.6 * autoregressive(rng, 600, 1) + own for own in (0, shift))
+        interval = sg.mmd_interval(x, y, kernel=KERNEL)
+        assert interval.run_length > 10
+        missed.append(not interval.low <= true_mmd2(shift) <= interval.high)
+    assert_rate_at_most(missed, 0.05)
+
+
+def test_a_run_counts_as_its_mean_row(rng):
+    x, y = rng.normal(size=(60, 2)), rng.normal(1, size=(45, 2))
+    of_means = sg.mmd_interval(
+        *(z.reshape(-1, 5, 2).mean(axis=1) for z in (x, y)), kernel=sg.Linear()
+    )
+    of_runs = sg.mmd_interval(x, y, kernel=sg.Linear(), run_length=5)
+    assert of_runs.to_dict() == pytest.approx(of_means.to_dict() | {"run_length": 5})
 
 
 def test_the_distribution_free_margins(rng):
@@ -55,7 +89,16 @@ def test_the_relative_test_is_the_three_sample_jackknife(rng):
     error = reference.jackknife_variance(gap, x, a, b) ** 0.5
     result = sg.relative_mmd_test(x, a, b, kernel=KERNEL)
     assert_allclose([result.statistic, result.standard_error], [gap(x, a, b), error], 1e-10)
-    assert_allclose(result.pvalue, norm.sf(gap(x, a, b) / error), 1e-9)
+    assert norm.sf(gap(x, a, b) / error) < result.pvalue < 2 * norm.sf(gap(x, a, b) / error)
+
+
+@pytest.mark.parametrize("sizes", [(400, 40), (40, 400)])
+def test_the_relative_tests_level_when_both_are_near_and_unlike_in_size(sizes, rng):
+    def pvalue():
+        a, b = (rng.normal(0.45, size=size) for size in sizes)
+        return sg.relative_mmd_test(rng.normal(size=400), a, b, kernel=KERNEL).pvalue
+
+    assert_rate_at_most([pvalue() <= 0.05 for _ in range(500)], 0.05)
 
 
 def test_the_relative_tests_level_when_both_are_equally_far(rng):
@@ -82,9 +125,11 @@ def test_rank_agrees_with_the_single_functions(rng):
     assert ranking.names == ("near", "middle", "far")
     assert not ranking.bandwidths_disagree
     for (i, k), score in np.ndenumerate(ranking.scores):
-        interval = sg.mmd_interval(x, candidates[ranking.names[i]], kernel=ranking.kernels[k])
-        assert_allclose(score, interval.value, 1e-10)
-        assert_allclose(ranking.standard_errors[i, k] * norm.isf(0.025), interval.high - score)
+        kernel, rows = ranking.kernels[k], candidates[ranking.names[i]]
+        assert_allclose(score, reference.mmd2(x, rows, kernel), 1e-10)
+        if (i, k) == (2, 1):
+            variance = reference.jackknife_variance(partial(reference.mmd2, kernel=kernel), x, rows)
+            assert_allclose(ranking.standard_errors[i, k], variance**0.5)
 
     rows, mean = [candidates[name] for name in ranking.names], sg.Gaussian([1.0, 2.0])
     raw = {

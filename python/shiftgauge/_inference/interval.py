@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from statistics import NormalDist
 from typing import Literal
 
 from shiftgauge import _data, _engine, _kernels
@@ -12,6 +11,7 @@ from shiftgauge._base import checks
 from shiftgauge._base.result import Result
 from shiftgauge._base.types import Data
 from shiftgauge._inference import jackknife
+from shiftgauge._inference.serial import RunLength
 from shiftgauge._kernels import Kernel, RadialKernel
 from shiftgauge._mmd import estimators
 
@@ -27,6 +27,8 @@ class MMDInterval(Result):
     confidence: float
     method: str
     kernel: Kernel
+    run_length: int | None = None
+    """How many consecutive rows counted as one, or None if rows were taken as independent."""
 
 
 def mmd_interval(
@@ -36,8 +38,9 @@ def mmd_interval(
     kernel: Kernel | None = None,
     confidence: float = 0.95,
     method: Literal["asymptotic", "distribution-free"] = "asymptotic",
+    run_length: RunLength = "auto",
 ) -> MMDInterval:
-    """Return a confidence interval for the population MMD^2, from independent rows.
+    """Return a confidence interval for the population MMD^2.
 
     Parameters
     ----------
@@ -46,16 +49,19 @@ def mmd_interval(
         By default `Gaussian` at the median distance of the pooled rows.
     confidence : float
     method : {"asymptotic", "distribution-free"}
-        ``"asymptotic"`` is the estimate plus or minus a multiple of its jackknife standard error.
-        It covers too rarely when the shift is near 0, so it is no test, and no evidence that a
-        shift is small. ``"distribution-free"`` holds at any size and is much wider. It needs a
+        ``"asymptotic"`` rests on the jackknife's standard error, and reaches further up than down,
+        as a square must. ``"distribution-free"`` holds at any size and is much wider. It needs a
         kernel with a sigma that was chosen without these rows.
+    run_length : "auto", int or None
+        For time series, as in `mmd_test`. Each run then counts as one row.
 
     Examples
     --------
-    >>> interval = sg.mmd_interval(range(100), range(50, 150), kernel=sg.Gaussian(30.0))
+    >>> import numpy as np
+    >>> x = np.random.default_rng(0).normal(size=500)
+    >>> interval = sg.mmd_interval(x[:250], x[250:] + 1, kernel=sg.Gaussian(1.0))
     >>> round(interval.low, 2), round(interval.value, 2), round(interval.high, 2)
-    (0.26, 0.39, 0.53)
+    (0.11, 0.17, 0.24)
     """
     checks.choice("method", method, ("asymptotic", "distribution-free"))
     confidence = checks.probability("confidence", confidence)
@@ -69,21 +75,25 @@ def mmd_interval(
     source, target = samples
     kernel = kernel._fitted(samples)
     tail = (1 - confidence) / 2
+    units = jackknife.units_in(samples, run_length)
     if method == "asymptotic":
-        (estimate,) = jackknife.estimates([kernel._formula()], source, [target])
-        value = float(estimate.value[0])
-        margin = -NormalDist().inv_cdf(tail) * float(estimate.standard_error()[0])
-        low, high = value - margin, max(value + margin, 0.0)
+        (estimate,) = jackknife.estimates([kernel._formula()], samples, units)
+        value, (low, high) = float(estimate.value[0]), estimate.limits(tail)
     else:
         # This is McDiarmid's inequality for the biased MMD, whose bias is between 0 and sqrt(nu).
-        estimators.require_rows(samples, "unbiased")
         sums = _engine.segment_sums([_engine.Factor(kernel._formula(), samples)])
         value = estimators.from_sums(*sums, source.size, target.size, "unbiased")
         biased = estimators.from_sums(*sums, source.size, target.size, "biased")
-        nu = 1 / source.size + 1 / target.size
+        nu = sum(1 / len(sizes) for sizes in units)
         margin = math.sqrt(-nu * math.log(tail))
         low = max(math.sqrt(biased) - math.sqrt(nu) - margin, 0.0) ** 2
         high = min((math.sqrt(biased) + margin) ** 2, 2.0)
     return MMDInterval(
-        value=value, low=low, high=high, confidence=confidence, method=method, kernel=kernel
+        value=value,
+        low=low,
+        high=high,
+        confidence=confidence,
+        method=method,
+        kernel=kernel,
+        run_length=jackknife.longest_run(units),
     )

@@ -14,6 +14,7 @@ from shiftgauge import _data, _kernels
 from shiftgauge._base.result import Result, table
 from shiftgauge._base.types import Data, Doubles
 from shiftgauge._inference import jackknife
+from shiftgauge._inference.serial import RunLength
 from shiftgauge._kernels import Gaussian, Kernel
 from shiftgauge._mmd import estimators
 
@@ -32,15 +33,21 @@ class RelativeTest(Result):
     mmd2_a: float
     mmd2_b: float
     kernel: Kernel
+    run_length: int | None = None
+    """How many consecutive rows counted as one, or None if rows were taken as independent."""
 
 
 def relative_mmd_test(
-    reference: Data, a: Data, b: Data, *, kernel: Kernel | None = None
+    reference: Data,
+    a: Data,
+    b: Data,
+    *,
+    kernel: Kernel | None = None,
+    run_length: RunLength = "auto",
 ) -> RelativeTest:
     """Test whether `b` is closer to the reference than `a` is; a small p-value says so.
 
-    The test is asymptotic, and needs three independent samples of independent rows. It leans
-    towards a candidate that is much smaller than the other, if both are near the reference.
+    The test is asymptotic, and needs three independent samples.
 
     Parameters
     ----------
@@ -48,6 +55,8 @@ def relative_mmd_test(
         With the same columns, and any numbers of rows.
     kernel : Kernel, optional
         By default `Gaussian` at the median distance of all the rows.
+    run_length : "auto", int or None
+        For time series, as in `mmd_test`. Each run then counts as one row.
 
     Examples
     --------
@@ -56,7 +65,8 @@ def relative_mmd_test(
     """
     samples = _data.as_samples({"reference": reference, "a": a, "b": b})
     kernel = _kernels.checked(kernel)._fitted(samples)
-    of_a, of_b = jackknife.estimates([kernel._formula()], samples[0], samples[1:])
+    units = jackknife.units_in(samples, run_length)
+    of_a, of_b = jackknife.estimates([kernel._formula()], samples, units)
     comparison = jackknife.closer(of_a, of_b)
     return RelativeTest(
         statistic=comparison.gap,
@@ -65,6 +75,7 @@ def relative_mmd_test(
         mmd2_a=float(of_a.value[0]),
         mmd2_b=float(of_b.value[0]),
         kernel=kernel,
+        run_length=jackknife.longest_run(units),
     )
 
 
@@ -82,6 +93,8 @@ class Ranking(Result):
     kernels: tuple[Kernel, ...]
     bandwidths_disagree: bool
     """Whether some kernel puts the candidates in another order."""
+    run_length: int | None = None
+    """How many consecutive rows counted as one, or None if rows were taken as independent."""
 
     def __str__(self) -> str:
         header = ["", *map(_short, self.kernels), "p, beats the next"]
@@ -108,11 +121,12 @@ def rank(
     candidates: Mapping[Any, Data] | Iterable[Data],
     *,
     kernels: Kernel | Sequence[Kernel] | None = None,
+    run_length: RunLength = "auto",
 ) -> Ranking:
     """Order samples, such as those of generative models, by their MMD from a reference.
 
     Scores are unbiased, so candidates of different sizes compare fairly. The standard errors and
-    p-values are those of `relative_mmd_test`, and are best with candidates of similar sizes.
+    p-values are those of `relative_mmd_test`.
 
     Parameters
     ----------
@@ -122,6 +136,8 @@ def rank(
     kernels : list of Kernel, optional
         By default Gaussians at 1/4, 1/2, 1 and 2 times the median distance. Bandwidths are fitted
         to the reference alone, so a candidate's scores do not depend on its rivals.
+    run_length : "auto", int or None
+        For time series, as in `mmd_test`. Each run then counts as one row.
 
     Examples
     --------
@@ -130,11 +146,12 @@ def rank(
     """
     kernels = _kernels.several("kernels", kernels, _DEFAULT_KERNELS)
     named = estimators.named_samples("candidates", candidates)
-    base, *others = _data.as_samples(
+    samples = _data.as_samples(
         {"reference": reference} | {f"candidates[{key!r}]": rows for key, rows in named.items()}
     )
-    kernels = _kernels.fitted_together(kernels, [base])
-    estimates = jackknife.estimates([k._formula() for k in kernels], base, others)
+    kernels = _kernels.fitted_together(kernels, samples[:1])
+    units = jackknife.units_in(samples, run_length)
+    estimates = jackknife.estimates([k._formula() for k in kernels], samples, units)
     order = np.argsort([estimate.value.mean() for estimate in estimates], kind="stable")
     names, estimates = list(named), [estimates[i] for i in order]
     scores = np.array([estimate.value for estimate in estimates])
@@ -152,6 +169,7 @@ def rank(
         pvalues=pvalues,
         kernels=tuple(kernels),
         bandwidths_disagree=bool((np.diff(scores, axis=0) < 0).any()),
+        run_length=jackknife.longest_run(units),
     )
 
 

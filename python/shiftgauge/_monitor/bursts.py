@@ -1,9 +1,9 @@
 """Stretches that stand out from the rows around them, however short they are beside a bin.
 
 Permuting bins cannot see a change that fits in one or two of them, since it moves with its bin. So
-windows of every length are also scanned, row by row, on a few plain measures of each row. That needs
-no resamples. Chernoff's bound on a window's sum holds for rows in a random order as it does for
-independent draws from them (Hoeffding, 1963), and Bonferroni's pays for all the windows.
+windows of every length are also scanned, row by row, on a few plain measures of each row. That
+needs no resamples. Chernoff's bound on a window's sum holds for rows in a random order as it does
+for independent draws from them (Hoeffding, 1963), and Bonferroni's pays for all the windows.
 """
 
 from __future__ import annotations
@@ -17,9 +17,7 @@ import numpy as np
 
 from shiftgauge._base.types import Doubles, Floats, Indices
 
-_SHARE_OF_LEVEL = (
-    0.1  # The scan may add this share to alpha. Its bounds are loose, so it adds less.
-)
+_SHARE_OF_LEVEL = 0.1  # The scan may add this share to alpha. Its loose bounds add less.
 _LEVELS = 64  # A measure is rounded to this many.
 _TILTS = np.outer([-1, 1], np.geomspace(2e-5, 10, 72)).ravel()  # The bound is the best of these.
 _POWERS = np.exp(np.outer(_TILTS, np.arange(_LEVELS)))

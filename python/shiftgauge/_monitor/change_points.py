@@ -120,13 +120,13 @@ def _settled(rows: serial.Series, search: Callable[[int | None], ChangePoints]) 
     Changes look like memory, and memory like changes. So this starts with runs that may be too
     short, and alternates. False changes hide only part of the memory, so the runs then grow.
     """
-    run = series.run_for(series.local_span(rows), rows.size, _FEWEST_RUNS)
+    run = serial.run_for(series.local_span(rows), rows.size, _FEWEST_RUNS)
     tried = set()
     while True:
         found = search(run)
         tried.add(run)
         span = series.span_between(rows, [0, *found.positions.tolist(), rows.size])
-        wanted = series.run_for(span, rows.size, _FEWEST_RUNS)
+        wanted = serial.run_for(span, rows.size, _FEWEST_RUNS)
         if wanted in tried or len(tried) == _MOST_SEARCHES:
             return search(max(run or 0, wanted or 0) or None)
         if run and wanted and wanted <= run <= 2 * wanted:
@@ -202,7 +202,7 @@ class _Search:
         return edges
 
     def with_bursts(self, edges: list[int]) -> tuple[list[int], list[float]]:
-        """Add the edges of the bursts between these edges. Return all, and each change's p-value."""
+        """Return these edges with those of the bursts between them, and their p-values."""
         known, edges, waiting = set(edges), list(edges), list(pairwise(edges))
         while waiting:
             start, stop = waiting.pop()

@@ -17,7 +17,7 @@ def source_of(label: str, data: Data) -> tuple[Selection, Options]:
     """Return the interpreted columns of a `Reference` or a table, and the options for them."""
     if isinstance(data, Reference):
         return data._state.source, data._state.options
-    return selection.select(as_table(label, data), Options()), Options(run_length="auto")
+    return selection.select(as_table(label, data), Options()), Options()
 
 
 def usable(source: Selection) -> list[Pair]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from typing import Any, Literal
 
 from shiftgauge._base import checks
@@ -16,6 +17,7 @@ RunLength = int | Literal["auto"] | None
 
 _FEWEST_SPLITS = math.comb(16, 8)  # With fewer, a gross shift is lost among many statistics.
 _FEWEST_RUNS = 4
+_FEWEST_SPANS, _MOST_SPANS = 6, 16  # in a run of one series
 _SURELY_SHORT = 0.08  # Memory that lasts for less than this share of a sample is seen to end.
 
 
@@ -76,6 +78,29 @@ def _spans(x: Series, y: Series) -> tuple[float, float] | None:
         warn_of_long_memory()
         return None
     return (a.span, b.span) if short else None
+
+
+def lengths_in(sides: Sequence[Series], run_length: RunLength, fewest_runs: int) -> list[int]:
+    """Return a run length for each series by itself, which is 1 for independent rows."""
+    run_length = checked(run_length)
+    if run_length != "auto":
+        return [run_length or 1] * len(sides)
+    memories = memories_of(sides)
+    if any(memory.kind == "long" for memory in memories):
+        warn_of_long_memory()
+    return [
+        run_for(memory.span if memory.kind == "short" else None, side.size, fewest_runs) or 1
+        for side, memory in zip(sides, memories, strict=True)
+    ]
+
+
+def run_for(span: float | None, size: int, fewest_runs: int) -> int | None:
+    """Return a length that is long beside the span, and longer where the rows can spare it."""
+    if span is None:
+        return None
+    spans = min(max(0.6 * math.sqrt(size / span), _FEWEST_SPANS), _MOST_SPANS)
+    length = min(round(spans * span), size // fewest_runs)
+    return length if length > 1 else None
 
 
 def warn_of_long_memory() -> None:

@@ -143,8 +143,8 @@ def _commonest(counts: Indices) -> list[int]:
 def _of_labels(codes: Indices, marked: Sequence[int]) -> list[Any]:
     """Return a number for each row's label, and whether the row has each of the marked labels.
 
-    If each label fills one stretch of rows, the numbers rise, as those of any sorted column do. Labels that
-    seldom repeat say nothing.
+    If each label fills one stretch of rows, the numbers rise, as those of any sorted column do.
+    Labels that seldom repeat say nothing.
     """
     stretch = np.cumsum(np.diff(codes, prepend=codes[:1]) != 0)
     n_labels = len(np.unique(codes))

@@ -71,7 +71,7 @@ def run_length_of(reference: serial.Series) -> int | None:
         )
         return None
     is_series = found.kind in ("short", "long")
-    return series.run_for(found.span if is_series else None, reference.size, _FEWEST_RUNS)
+    return serial.run_for(found.span if is_series else None, reference.size, _FEWEST_RUNS)
 
 
 def fitted(
