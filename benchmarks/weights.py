@@ -81,7 +81,7 @@ def large(rows: int) -> list[Any]:
     results = []
     seconds, megabytes = extra_memory(lambda: results.append(call()))
     found = results[0]
-    return [f"{rows:,}", seconds, megabytes, found.mmd2_before, found.mmd2_after, found.converged]
+    return [f"{rows:,}", seconds, megabytes, found.mmd2_before, found.mmd2_after]
 
 
 def speed() -> None:
@@ -95,7 +95,7 @@ def speed() -> None:
     header = ["rows a side", "seconds", "skada", "times faster"]
     print_table("Default settings, d = 16, float64", header, map(row, (2000, 4000)))
     with own_process() as pool:
-        header = ["rows a side", "seconds", "extra MB", "MMD² before", "after", "converged"]
+        header = ["rows a side", "seconds", "extra MB", "MMD² before", "after"]
         print_table("d = 16, float32", header, [pool.submit(large, 200_000).result()])
 
 

@@ -68,13 +68,6 @@ def test_landmarks_alone_come_close(monkeypatch, rng):
     assert next(objectives) == pytest.approx(next(objectives), rel=1e-3)
 
 
-def test_a_search_that_is_cut_short_says_so(monkeypatch, rng):
-    monkeypatch.setattr(matching, "_MOST_PRODUCTS", 0)
-    x, y = rng.normal(size=(600, 12)), rng.normal(0.3, size=(600, 12))
-    with pytest.warns(UserWarning, match="did not converge"):
-        assert not sg.importance_weights(x, y, kernel=sg.Gaussian(2.0)).converged
-
-
 @pytest.mark.parametrize("method", METHODS)
 def test_a_mixed_table_gets_the_ratio_of_its_shares(method, rng):
     def table(shares):

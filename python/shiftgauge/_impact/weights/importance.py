@@ -48,7 +48,7 @@ class ImportanceWeights(Result):
     unsupported: float
     """The share of the target that no source row stands for, as `estimate_performance` tests it."""
     converged: bool
-    """Whether kernel mean matching proved its objective to be within 0.01% of the least."""
+    """It is always true, since a search that falls short raises an error."""
     method: str
     kernel: Kernel
     """The kernel of the two MMD^2, with its bandwidth fitted."""
@@ -68,8 +68,6 @@ class ImportanceWeights(Result):
             )
         if self.effective_size < max(min(_FEW_ROWS, size / 2), _FEW_SHARE * size):
             texts.append("A few rows carry most of the weight, so a weighted mean will be noisy.")
-        if not self.converged:
-            texts.append("The search did not converge, so better weights may exist.")
         for name, reason in self.left_out.items():
             texts.append(f"Left out: {printable(name)} ({reason}).")
         return paragraphs(*texts)
@@ -97,7 +95,7 @@ def importance_weights(
         embeddings, are taken as they are. Leave labels out.
     method : {"kernel", "classifier"}
         ``"kernel"`` is kernel mean matching: it minimises MMD^2 + penalty |w|^2 over weights w that
-        sum to 1. Above 30,000 source rows it does so for the kernel's projection on 512 of them.
+        sum to 1.
         ``"classifier"`` takes the odds of boosted trees that tell the samples apart, cross-fitted
         and calibrated. It leaves more MMD, and all weights equal if the trees find no shift.
         Under both, a column of over 32 categories whose shares moved gets the target's shares.
@@ -147,23 +145,18 @@ def importance_weights(
     with settings.config(precision=_precision(penalty)):
         discrepancy = matching.Discrepancy(fitted._formula(), first, second)
         if method == "kernel":
-            witness, gap = matching.match(discrepancy, penalty, generator)
+            witness = matching.best_weights(discrepancy, penalty, generator)
             if bins[0].wide.any():  # The encoding blurs so many categories.
                 witness = discrepancy.witness(overlap.raked(witness.weights, *bins, bins[0].wide))
         else:
-            witness, gap = discrepancy.witness(found.weights), 0.0
-    if gap > matching.TOLERANCE:
-        checks.warn(
-            f"kernel mean matching did not converge: its objective may be {gap:.2%} above the "
-            "least; raise penalty"
-        )
+            witness = discrepancy.witness(found.weights)
     return ImportanceWeights(
         weights=witness.weights / witness.weights.mean(),
         effective_size=float(1 / (witness.weights @ witness.weights)),
         mmd2_before=discrepancy.unweighted.mmd2,
         mmd2_after=witness.mmd2,
         unsupported=found.unsupported,
-        converged=gap <= matching.TOLERANCE,
+        converged=True,
         method=method,
         kernel=fitted,
         left_out=tables.left_out if tables else {},

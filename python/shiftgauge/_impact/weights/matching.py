@@ -23,8 +23,7 @@ from shiftgauge._engine import Factor, Formula
 from shiftgauge._impact.weights.simplex import LeastSquares, nearest_weights
 from shiftgauge._mmd.lowrank import Nystrom
 
-TOLERANCE = 1e-4
-"""The search ends when the duality gap is this share of the objective."""
+_TOLERANCE = 1e-4  # The search ends when the duality gap is this share of the objective.
 # With more source rows a step is dear, and the gap may be this share of equal weights' objective.
 _MOST_EXACT_ROWS, _LARGE_TOLERANCE = 30_000, 0.01
 _LANDMARKS, _LARGE_LANDMARKS = (192, 2048), (512, 2048)  # The second count is for a second try.
@@ -81,18 +80,6 @@ class Discrepancy:
         return _engine.combine([Factor(self.formula, [self.source])], coefficients)
 
 
-class Match(NamedTuple):
-    """Holds the witness of the best weights found, and the gap as a share of their objective."""
-
-    witness: Witness
-    gap: float
-
-
-def match(discrepancy: Discrepancy, penalty: float, rng: np.random.Generator) -> Match:
-    witness = best_weights(discrepancy, penalty, rng)
-    return Match(witness, 0.0)
-
-
 def best_weights(discrepancy: Discrepancy, penalty: float, rng: np.random.Generator) -> Witness:
     """Return the witness of the weights that match the source to the target."""
     size = discrepancy.source.size
@@ -100,10 +87,10 @@ def best_weights(discrepancy: Discrepancy, penalty: float, rng: np.random.Genera
 
     def is_settled(witness: Witness) -> bool:
         if is_large:
-            return witness.gap(penalty) <= _LARGE_TOLERANCE * discrepancy.unweighted.objective(
-                penalty
-            )
-        return witness.gap(penalty) <= TOLERANCE * witness.objective(penalty)
+            allowed = _LARGE_TOLERANCE * discrepancy.unweighted.objective(penalty)
+        else:
+            allowed = _TOLERANCE * witness.objective(penalty)
+        return witness.gap(penalty) <= allowed
 
     # One thread of BLAS gives the same bits at any thread count, and leaves the engine its cores.
     with threadpool_limits(1, "blas"):
@@ -126,7 +113,7 @@ def best_weights(discrepancy: Discrepancy, penalty: float, rng: np.random.Genera
 
 def _inner_tolerance(penalty: float, size: int) -> float:
     """Return a gap that is small beside any objective, since none is below penalty / size."""
-    return TOLERANCE**2 * penalty / size
+    return _TOLERANCE**2 * penalty / size
 
 
 def _landmark_problem(
