@@ -227,7 +227,7 @@ def test_false_alarms(rng):
     pairs = [(clusters(rng, 8, 8), clusters(rng, 8, 8)) for _ in range(30)]
     assert sum(sg.compare(*z, group_by="g").shifted() for z in pairs) <= 5
     assert sum(sg.compare(*z, ignore="g", run_length=8).shifted() for z in pairs) <= 5
-    assert sum(sg.compare(*z, ignore="g").shifted() for z in pairs) > 15
+    assert sum(sg.compare(*z, ignore="g", run_length=None).shifted() for z in pairs) > 15
 
 
 @pytest.mark.parametrize(

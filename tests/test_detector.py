@@ -113,17 +113,21 @@ def test_the_run_length_is_as_stated(rng, draw, stated):
 
 
 @pytest.mark.parametrize(
-    ("size", "correlation", "stated", "options"),
-    [(1000, 0.8, 1000, {}), (3000, 0.95, 500, {}), (10_000, 0.8, 500, {"run_length": 50})],
+    ("size", "correlation", "stated", "options", "most"),
+    [
+        (1000, 0.8, 1000, {}, 4),  # So short a reference has few runs, and errs on the safe side.
+        (3000, 0.95, 500, {}, 2),
+        (10_000, 0.8, 500, {"run_length": 50}, 1.5),
+    ],
 )
-def test_a_series_keeps_the_run_length(rng, size, correlation, stated, options):
+def test_a_series_keeps_the_run_length(rng, size, correlation, stated, options, most):
     def draw(size):
         return autoregressive(rng, size, correlation)
 
     detectors = [sg.Detector(draw(size), false_alarm_every=stated, **options) for _ in range(10)]
     assert all(own.run_length >= 40 for own in detectors)
     lengths = [mean_run_length(own, draw, 20, step=5000) for own in detectors]
-    assert 0.8 < np.mean(lengths) / stated < 1.5
+    assert 0.8 < np.mean(lengths) / stated < most
     assert mean_run_length(detectors[0], lambda size: draw(size) + 6, 10) < 50
 
 

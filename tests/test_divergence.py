@@ -261,7 +261,7 @@ HOLED = np.where(X == 5, np.nan, X)
         ({"representation": "pca"}, TypeError, "representation must be a callable"),
         ({"target": X[:0]}, ValueError, "target has no rows"),
         ({"target": X[:, :1]}, ValueError, "same number of columns, not 2 and 1"),
-        ({"target": X.astype(str)}, TypeError, "real numbers, not text"),
+        ({"target": X + 1j}, TypeError, "real numbers, not complex"),
         ({"hypotheses": []}, ValueError, "hypotheses is empty"),
         ({"hypotheses": "halfspaces"}, ValueError, 'must be "stumps" or a list'),
         ({"hypotheses": DecisionTreeClassifier()}, TypeError, "or a list of fitted"),

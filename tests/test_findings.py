@@ -98,8 +98,8 @@ def test_format_1_judges_drift_by_its_sizes_and_still_fails_a_fault():
     reference = pickle.loads(pickle.dumps(sg.Reference.load(SAVED)))
     assert not reference.compare(plain_table(80, 1)).shifted()
     assert reference.compare(plain_table(80, 30)).shifted()
-    batch = plain_table(80, 0)
-    batch["colour"][::5] = ["pink"] * 16
+    batch = plain_table(120, 0)
+    batch["colour"][::4] = ["pink"] * 30
     report = reference.compare(batch)
     assert "Recalibrate" in report.notes[-1]
     assert report.calibration.n_as_large > 0

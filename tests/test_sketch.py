@@ -138,7 +138,8 @@ def test_groups_and_runs_stop_the_false_alarms_of_dependent_rows(rng):
         (x, y, {"run_length": 100}),
         (a, b, {"x_groups": a_groups, "y_groups": b_groups}),
     ):
-        assert sketch(source, target, effort=0.25).pvalue == 0.005
+        assert sketch(source, target, effort=0.25, run_length=None).pvalue == 0.005
+        assert sketch(source, target, effort=0.25).pvalue > 0.05
         assert sketch(source, target, effort=0.25, **units).pvalue > 0.05
         assert sketch(source, target + 1, effort=0.25, **units).pvalue == 0.005
 

@@ -68,7 +68,7 @@ def options(given: argparse.Namespace, tables: Sequence[Table]) -> Options:
         embeddings=column_names(given.embeddings, tables),
         exact_labels=given.exact_labels,
         group_by=given.group_by,
-        run_length=given.run_length,
+        run_length=given.run_length or "auto",
         given=column_names(given.given, tables),
     )
 

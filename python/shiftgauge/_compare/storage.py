@@ -182,7 +182,8 @@ def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
     stored_options = {name: _restored(value) for name, value in header["options"].items()}
     # Columns of format 1 are converted as they load, so means that were cached before are stale.
     own_means = {} if stored_options.pop("format_1", False) else header.get("own_means", {})
-    options = Options(**stored_options)
+    # Formats 1 and 2 stored the default run length as null.
+    options = Options(**stored_options | {"run_length": stored_options["run_length"] or "auto"})
     groups = None if options.group_by is None else arrays["groups"]
     kind, parameters = header["kernel"]
     kernel = _kernels.REGISTRY[kind](**parameters)

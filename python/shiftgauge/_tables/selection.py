@@ -31,7 +31,7 @@ class Options(NamedTuple):
     ignore: tuple[Hashable, ...] = ()
     categorical: tuple[Hashable, ...] = ()
     group_by: Hashable | None = None
-    run_length: int | Literal["auto"] | None = None
+    run_length: int | Literal["auto"] = "auto"
     """The rows that are kept together. "auto" leaves that to the groups, or to their memory."""
     embeddings: tuple[Hashable, ...] = ()
     exact_labels: bool = False
@@ -58,10 +58,10 @@ def options(
             raise ValueError(
                 f'run_length must be "auto", None or a whole number, not {run_length!r:.60}'
             )
-    elif run_length is not None:
-        if group_by is not None:
+    else:
+        run_length = 1 if run_length is None else checks.whole("run_length", run_length, 1)
+        if run_length > 1 and group_by is not None:
             raise ValueError("rows are kept together by groups or by runs, not both")
-        run_length = checks.whole("run_length", run_length, 1)
     given = _listed(given)  # These are read, whatever `columns` and `ignore` say.
     chosen = None if columns is None else tuple(dict.fromkeys(_listed(columns) + given))
     return Options(

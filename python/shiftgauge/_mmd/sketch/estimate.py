@@ -45,7 +45,7 @@ class _Side(NamedTuple):
         return values[0 : 2 * self.blocks : 2], values[1 : 2 * self.blocks : 2]
 
 
-def pairs_for(size: int, work: Work, width: int = 1) -> int:
+def pairs_for(size: int, work: Work, width: int) -> int:
     """Return roughly how many kernel values the estimate takes for a pool of this size."""
     block = min(4 * work.segment_size, size)
     n_landmarks = work.estimate_landmarks + landmarks.n_on_axes(width)
