@@ -16,7 +16,7 @@ from harness import print_table, rate, run_sections
 sys.path.append(str(Path(__file__).parent.parent / "tests"))
 from cases import autoregressive, clustered
 
-RUNS, RESAMPLES = 2000, 199
+RUNS, TABLE_RUNS, RESAMPLES = 2000, 400, 199
 Rng = np.random.Generator
 Case = tuple[np.ndarray, np.ndarray, dict[str, Any]]
 
@@ -32,7 +32,7 @@ def groups(rng: Rng, y_size: int = 8, noise: float = 0) -> Case:
 
 
 def series(rng: Rng, correlation: float, **options: Any) -> Case:
-    x, y = (autoregressive(rng, 1000, correlation) for _ in "xy")
+    x, y = (autoregressive(rng, 1000, memory=correlation) for _ in "xy")
     return x, y, options
 
 
@@ -75,6 +75,20 @@ def two_sample() -> None:
         "`feature_tests`, any column",
     ]
     print_table(f"False alarms at 0.05, {RUNS:,} runs", header, map(row, NULLS))
+
+
+def tables() -> None:
+    def row(correlation: float) -> list[Any]:
+        rng, alarms, found = np.random.default_rng(0), [], []
+        for _ in range(TABLE_RUNS):
+            x, y, _ = series(rng, correlation)
+            alarms.append(sg.compare(x, y, rng=rng).shifted())
+            y[:, 0] += (1 - correlation**2) ** -0.5
+            found.append(sg.compare(x, y, rng=rng).shifted())
+        return [correlation, rate(alarms), rate(found)]
+
+    header = ["correlation", "false alarms", "power, for one deviation in one column"]
+    print_table(f"`compare` on AR(1) series, {TABLE_RUNS} runs", header, map(row, (0.5, 0.8, 0.95)))
 
 
 def others() -> None:
@@ -131,4 +145,4 @@ def coverage() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, two_sample, others, coverage)
+    run_sections(__doc__, two_sample, tables, others, coverage)

@@ -87,7 +87,7 @@ def test_a_dask_array_is_not_gathered(client, monkeypatch):
     monkeypatch.setattr(Chunked, "read", noted)
     x, y = (da.random.default_rng(i).integers(9, size=(4000, 3), chunks=1500) for i in (0, 1))
     with sg.config(cluster=client):
-        found = outcome(x[x[:, 0] > 0], y)
+        found = outcome(x[x[:, 0] > 0], y, run_length=None)
         with pytest.raises(TypeError, match=r"x\.compute\(\)"):
             sg.mmd2_gradient(x, y)
     assert sum(read) == 2 * 1024  # for each call's bandwidth

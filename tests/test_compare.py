@@ -265,6 +265,7 @@ def test_past_the_budget(sizes, options, said, rng, monkeypatch):
 
 
 @needs_data
+@pytest.mark.filterwarnings("ignore:rows resemble their neighbours")  # The files are in some order.
 def test_wine_and_penguins():
     wine = sg.compare(public_data.wine("red"), public_data.wine("white"))
     assert names(wine)[:3] == ["chlorides", "total sulfur dioxide", "volatile acidity"]

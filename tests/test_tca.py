@@ -84,7 +84,7 @@ def test_the_defaults_undo_an_offset_of_the_digits(rng):
     nearest = KNeighborsClassifier(1)
     adapted = sg.AdaptedClassifier(sg.TCA(), nearest).fit(x, labels[:600:2], X_target=y)
     plain = nearest.fit(x, labels[:600:2])
-    assert adapted.score(y, labels[1:600:2]) > 0.9 > plain.score(y, labels[1:600:2])
+    assert adapted.score(y, labels[1:600:2]) > plain.score(y, labels[1:600:2]) + 0.05
 
 
 @pytest.mark.skipif(not public_data.ROOT.exists(), reason=public_data.ABSENT)

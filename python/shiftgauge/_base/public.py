@@ -24,11 +24,3 @@ def _export(cls: type) -> None:
         # `typing` and `dataclasses` would look up the annotations' names in the new module.
         cls.__annotations__ = inspect.get_annotations(cls, eval_str=True)
         cls.__module__ = package
-
-
-class Public(type):
-    """Does what `Exported` does, as a metaclass."""
-
-    def __init__(cls, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
-        _export(cls)
