@@ -23,7 +23,7 @@ from triton import OutOfResources
 
 import shiftgauge as sg
 from harness import Call, best_times, normal_pair, print_table, run_sections
-from shiftgauge._backends.gpu import tuning
+from shiftgauge._engine.backends.gpu import tuning
 
 ROWS, MANY_ROWS, BLOCK = 65_536, 1_000_000, 8192
 WIDTHS = (16, 64, 768)

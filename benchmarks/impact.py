@@ -25,11 +25,11 @@ import logged_shifts
 import shiftgauge as sg
 from harness import best_times, machine, print_table, timed
 from logged_shifts import DEVELOPMENT, Study, Table
-from shiftgauge._impact.performance import labeled, logs, tables, trust
-from shiftgauge._impact.performance.estimator import Examined
-from shiftgauge._impact.performance.metrics import OF_REGRESSORS
-from shiftgauge._impact.performance.unlabeled import Sample
-from shiftgauge._read.inputs import as_table
+from shiftgauge._learn.performance import labeled, logs, tables, trust
+from shiftgauge._learn.performance.estimator import Examined
+from shiftgauge._learn.performance.metrics import OF_REGRESSORS
+from shiftgauge._learn.performance.unlabeled import Sample
+from shiftgauge._tables.read.inputs import as_table
 
 N_LABELS = 100
 WITHIN = (

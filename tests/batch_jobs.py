@@ -6,7 +6,7 @@ import numpy as np
 
 import shiftgauge as sg
 from cases import normal_pair
-from shiftgauge._mmd.sketch import scope
+from shiftgauge._stats.sketch import scope
 
 KERNEL = sg.Gaussian((2.0, 3.0))
 

@@ -19,8 +19,8 @@ from triton.backends.compiler import GPUTarget
 import pretend_gpu
 import shiftgauge as sg
 from cases import hard_pair
-from shiftgauge._adaptation import joint
-from shiftgauge._data import as_samples
+from shiftgauge._engine import as_samples
+from shiftgauge._learn.adaptation import joint
 
 LEAST_SHARED_MEMORY = 99 * 1024  # of any GPU since compute capability 8.0
 MOST_SPILLED = 128  # bytes

@@ -15,8 +15,8 @@ from sklearn.tree import DecisionTreeClassifier
 import reference
 import shiftgauge as sg
 from shiftgauge import bounds
-from shiftgauge._divergence import deviations
-from shiftgauge._divergence.stumps import Stumps
+from shiftgauge._learn.divergence.stumps import Stumps
+from shiftgauge._stats import deviations
 
 PRINTED = {"rtol": 0, "atol": 1e-6}
 

@@ -12,9 +12,9 @@ from numpy.testing import assert_array_equal
 
 import shiftgauge as sg
 from batch_jobs import JOBS, KERNEL, mapped, outcome, samples
-from shiftgauge._backends.batch import checkpoint
-from shiftgauge._backends.batch.reducers import Reducer
 from shiftgauge._base import files
+from shiftgauge._engine.backends.batch import checkpoint
+from shiftgauge._engine.backends.batch.reducers import Reducer
 
 X, Y = samples()
 
@@ -279,7 +279,7 @@ def test_any_unseeded_call_repeats_on_a_rerun(job, path):
 def test_many_small_calls_share_a_few_saves(path, monkeypatch):
     saves, write = [], files.Format.write
     monkeypatch.setattr(files.Format, "write", lambda *a: (saves.append(a), write(*a)))
-    monkeypatch.setattr("shiftgauge._backends.batch.checkpoint._INTERVAL", 1e9)
+    monkeypatch.setattr("shiftgauge._engine.backends.batch.checkpoint._INTERVAL", 1e9)
     with sg.config(checkpoint=path):
         for i in range(100):
             sg.mmd2(X[i : i + 5], Y[:5])
@@ -295,7 +295,7 @@ def test_ctrl_c_while_a_tile_is_added_loses_only_that_pass(path, monkeypatch):
     with sg.config(checkpoint=path):
         first = sg.mmd2(X[:50], Y)
         with monkeypatch.context() as patch:
-            patch.setattr("shiftgauge._backends.batch.reducers.SegmentSums.add", torn)
+            patch.setattr("shiftgauge._engine.backends.batch.reducers.SegmentSums.add", torn)
             with pytest.raises(KeyboardInterrupt):
                 sg.mmd2(X, Y)
         retried = sg.mmd2(X, Y)
@@ -320,8 +320,8 @@ def test_brief_calls_are_not_stored_and_long_ones_among_them_resume(path, monkey
 
 @pytest.mark.parametrize("share", [0.3, 0.6, 0.95])
 def test_a_retry_of_several_unseeded_passes_gets_the_same_seed(share, path, tiles, monkeypatch):
-    monkeypatch.setattr("shiftgauge._mmd.sketch.scope.MOST_EXACT_ROWS", 0)
-    monkeypatch.setattr("shiftgauge._mmd.sketch.scope._SMALLEST_CELL", 32)
+    monkeypatch.setattr("shiftgauge._stats.sketch.scope.MOST_EXACT_ROWS", 0)
+    monkeypatch.setattr("shiftgauge._stats.sketch.scope._SMALLEST_CELL", 32)
 
     def job():
         return sg.mmd2(X, Y, estimator="sketch", effort=0.1)

@@ -11,7 +11,7 @@ import reference
 import shiftgauge as sg
 from batch_jobs import mapped, outcome
 from cases import HARD_DATA, hard_pair
-from shiftgauge._backends import closed_form
+from shiftgauge._engine.backends import closed_form
 
 ON_A_LINE = [
     sg.Energy(),

@@ -19,8 +19,8 @@ from numpy.testing import assert_allclose, assert_array_equal
 import shiftgauge as sg
 from batch_jobs import JOBS, KERNEL, mapped, outcome, samples
 from shiftgauge._cli.main import main
-from shiftgauge._data import futures
-from shiftgauge._data.chunked import Chunked
+from shiftgauge._engine.data import futures
+from shiftgauge._engine.data.chunked import Chunked
 
 X, Y = samples()
 

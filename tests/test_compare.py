@@ -16,7 +16,7 @@ import public_data
 import reference
 import shiftgauge as sg
 from cases import customers
-from shiftgauge._compare import plan
+from shiftgauge._drift.signals import plan
 
 needs_data = pytest.mark.skipif(not public_data.ROOT.exists(), reason=public_data.ABSENT)
 
@@ -52,7 +52,7 @@ def test_the_whole_answer(pair):
         assert row.cells["age"] == y.age[row.position] > 45
     assert all(x.age[row.position] < 40 for row in report.source_rows)
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["features"][0]["name"] == "age"
-    assert b"shiftgauge._compare.report\x94\x8c\x06Report" not in pickle.dumps(report)
+    assert b"shiftgauge._report.report\x94\x8c\x06Report" not in pickle.dumps(report)
     assert str(pickle.loads(pickle.dumps(report))) == str(report)
 
 

@@ -7,8 +7,8 @@ import random
 import pytest
 
 import shiftgauge as sg
-from shiftgauge._read import body, files
-from shiftgauge._read.dialect import Dialect
+from shiftgauge._tables.read import body, files
+from shiftgauge._tables.read.dialect import Dialect
 
 PIECES = ["a", "é", "1.5", '"', '""', ",", ";", "\t", "\n", "\r\n", "\r", " ", ""]
 
@@ -24,7 +24,7 @@ def short_chunks(monkeypatch):
     """Makes a chunk of nearly every record, so that small files have many seams."""
     monkeypatch.setattr(body, "CHUNK_CHARACTERS", 8)
     monkeypatch.setattr(body, "_CHARACTERS_FOR_COLUMN", 1)
-    monkeypatch.setattr("shiftgauge._read.delimited._HEAD_LINES", 3)
+    monkeypatch.setattr("shiftgauge._tables.read.delimited._HEAD_LINES", 3)
 
 
 @pytest.mark.parametrize("delimiter", ",;|")

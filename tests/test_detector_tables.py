@@ -11,7 +11,7 @@ import pytest
 from scipy.signal import lfilter
 
 import shiftgauge as sg
-from shiftgauge._monitor.detector import table_encoder
+from shiftgauge._stream.detector import table_encoder
 from watching import mean_run_length, stored
 
 SAVED = Path(__file__).parent / "saved"

@@ -7,12 +7,12 @@ from numpy.testing import assert_allclose
 import reference
 import shiftgauge as sg
 from cases import ENTRY_ERROR, KERNELS, normal_pair, seeds, sizes, widths
-from shiftgauge import _data, _engine
-from shiftgauge._kernels import formula_for
+from shiftgauge import _engine
+from shiftgauge._engine.kernels.fitting import formula_for
 
 
 def factor(kernel, *arrays):
-    samples = _data.as_samples(dict(zip("xy", arrays, strict=False)))
+    samples = _engine.as_samples(dict(zip("xy", arrays, strict=False)))
     return _engine.Factor(formula_for(kernel, samples), samples)
 
 
@@ -52,7 +52,7 @@ def test_a_product_is_a_kernel_to_every_reducer(simd, dtype, n, groups, seed):
     stored = np.empty((n, n), dtype)
     _engine.store(job, stored)
     assert_allclose(stored, k, rtol=0, atol=atol)
-    ones = _data.as_sample("v", np.ones(n, dtype))
+    ones = _engine.as_sample("v", np.ones(n, dtype))
     assert_allclose(_engine.matmul(job, ones)[:, 0] / n, k.mean(axis=1), rtol=0, atol=atol)
     sums, diagonal = _engine.segment_sums(job)
     assert_allclose(diagonal[0] / n, k.diagonal().mean(), rtol=0, atol=atol)
@@ -72,7 +72,7 @@ def test_many_small_blocks_across_many_tiles(simd, rng):
 @given(sizes, sizes, widths, st.lists(st.sampled_from(KERNELS), min_size=1, max_size=4), seeds)
 def test_margins_of_several_kernels(simd, dtype, m, n, d, kernels, seed):
     x, y = normal_pair(np.random.default_rng(seed), m, n, d, dtype)
-    a, b = samples = _data.as_samples({"x": x, "y": y})
+    a, b = samples = _engine.as_samples({"x": x, "y": y})
     formulas = [formula_for(kernel, samples) for kernel in kernels]
     found = *_engine.margins_by_kernel(formulas, a, b), *_engine.margins_by_kernel(formulas, a)
     for i, kernel in enumerate(kernels):

@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 import shiftgauge as sg
-from shiftgauge._compare.faults import rules
-from shiftgauge._compare.faults.survey import Survey
+from shiftgauge._drift.faults import rules
+from shiftgauge._drift.faults.survey import Survey
 
 SAVED = Path(__file__).parent / "saved"
 

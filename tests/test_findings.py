@@ -7,7 +7,8 @@ import pytest
 
 import public_data
 import shiftgauge as sg
-from shiftgauge._compare import gaps, plan, rules
+from shiftgauge._drift import rules
+from shiftgauge._drift.signals import gaps, plan
 from test_reference import SAVED, plain_table
 
 

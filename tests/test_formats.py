@@ -321,7 +321,7 @@ def test_a_stray_cell_in_other_workbooks(name, write, tmp_path):
 
 
 def test_a_stray_cell_in_a_workbook_that_must_be_loaded_as_xls_is(monkeypatch, tmp_path):
-    monkeypatch.setattr("shiftgauge._read.surveys.of_excel", lambda file, sheet: None)
+    monkeypatch.setattr("shiftgauge._tables.read.surveys.of_excel", lambda file, sheet: None)
     path = workbook(tmp_path / "t.xlsx", "Q65536", "x")
     assert sg.read_table(path, sheet="clean").num_rows == 2
     with pytest.raises(ValueError, match="reaches to Q65536, but has values in only 4 rows"):

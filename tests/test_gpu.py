@@ -24,7 +24,11 @@ from cases import (
 
 torch = pytest.importorskip("torch")
 pytest.importorskip("triton")
-from shiftgauge._backends.gpu import core, packing, tasks  # noqa: E402
+from shiftgauge._engine.backends.gpu import (  # noqa: E402
+    core,
+    packing,
+    tasks,
+)
 from shiftgauge.torch import JointMMDLoss, MMDLoss  # noqa: E402
 
 REAL = has_gpu()
@@ -170,7 +174,7 @@ def test_statistics_do_not_change(launched, name):
 def test_host_arrays_go_in_blocks_when_they_do_not_fit(monkeypatch, launched, name):
     x, y = batch_jobs.samples(90, 70)
     expected = SMALL_JOBS[name](x, y)
-    monkeypatch.setattr("shiftgauge._backends.gpu.device.room", lambda *_: 7000)
+    monkeypatch.setattr("shiftgauge._engine.backends.gpu.device.room", lambda *_: 7000)
     with sg.config(device="cuda"):
         found = SMALL_JOBS[name](x, y)
     assert max(own.rows for own, *_ in launched) <= 64

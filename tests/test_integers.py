@@ -10,10 +10,10 @@ from numpy.testing import assert_allclose
 import cases
 import reference
 import shiftgauge as sg
-from shiftgauge import _data, _engine
-from shiftgauge._backends.batch import fingerprint
-from shiftgauge._backends.cpu import Cpu
+from shiftgauge import _engine
 from shiftgauge._engine import integers
+from shiftgauge._engine.backends.batch import fingerprint
+from shiftgauge._engine.backends.cpu import Cpu
 
 LIMITS = {"auto": 1e-6, "fast": 2e-4}
 every_target = pytest.mark.parametrize("target", sg.info().simd_available)
@@ -116,7 +116,7 @@ def test_rounding_never_sees_a_rows_place(eager, paths, rng, memory):
     formula = sg.Gaussian(20.0)._formula()
 
     def means(rows, labels):
-        samples = _data.as_samples({"x": rows[:600], "y": rows[600:]})
+        samples = _engine.as_samples({"x": rows[:600], "y": rows[600:]})
         segments = _engine.Segments(labels, 6, least_size=600)
         return _engine.segment_sums([_engine.Factor(formula, samples)], segments)[0] / 200**2
 
@@ -196,7 +196,7 @@ def test_one_fraction_keeps_float64_out_of_integers(eager, paths, rng):
 
 
 def test_pixels_are_not_copied_to_floats(eager, rng, monkeypatch):
-    monkeypatch.setattr("shiftgauge._data.maps.CHUNK_BYTES", 2**16)
+    monkeypatch.setattr("shiftgauge._engine.data.maps.CHUNK_BYTES", 2**16)
     x, y = rng.integers(256, size=(2, 1000, 1000), dtype=np.uint8)
     sg.mmd2(x[:200], y[:200], kernel=sg.Gaussian(3e3))  # does the imports
     tracemalloc.start()

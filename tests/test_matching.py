@@ -6,7 +6,7 @@ import pytest
 import reference
 import shiftgauge as sg
 from cases import normal_pair
-from shiftgauge._impact.weights import matching
+from shiftgauge._learn.weights import matching
 
 KERNEL = sg.Gaussian(1.5)
 

@@ -11,9 +11,9 @@ from sklearn import metrics as oracle
 import logged
 import shiftgauge as sg
 from logged import CLASSES, NAMES, accuracy, binary, partly_labeled, unlabeled
-from shiftgauge._impact.performance import labeled, logs, tables
-from shiftgauge._impact.performance.unlabeled import Sample
-from shiftgauge._read.inputs import as_table
+from shiftgauge._learn.performance import labeled, logs, tables
+from shiftgauge._learn.performance.unlabeled import Sample
+from shiftgauge._tables.read.inputs import as_table
 
 REALISED = {
     "accuracy": accuracy,

@@ -9,12 +9,12 @@ import pytest
 from scipy.special import expit
 from scipy.stats import norm
 
-from shiftgauge._impact.performance import chance, trust
-from shiftgauge._impact.performance.logs import Log
-from shiftgauge._impact.performance.metrics import METRICS, OF_REGRESSORS, Predictions
-from shiftgauge._impact.performance.overlap import Overlap
-from shiftgauge._impact.performance.result import LEVELS
-from shiftgauge._impact.performance.unlabeled import Sample
+from shiftgauge._learn.overlap import Overlap
+from shiftgauge._learn.performance import chance, trust
+from shiftgauge._learn.performance.logs import Log
+from shiftgauge._learn.performance.metrics import METRICS, OF_REGRESSORS, Predictions
+from shiftgauge._learn.performance.result import LEVELS
+from shiftgauge._learn.performance.unlabeled import Sample
 
 
 def classified(rng, size, centre=0.0):

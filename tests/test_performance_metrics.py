@@ -5,8 +5,8 @@ import pytest
 from scipy.stats import binomtest
 from sklearn import metrics as oracle
 
-from shiftgauge._impact.performance import metrics
-from shiftgauge._impact.performance.metrics import Predictions
+from shiftgauge._learn.performance import metrics
+from shiftgauge._learn.performance.metrics import Predictions
 
 OF_CLASSIFIERS = ["accuracy", "roc_auc", "f1", "precision", "recall"]
 

@@ -9,7 +9,7 @@ import polars as pl
 import pyarrow as pa
 import pytest
 
-from shiftgauge._monitor.timeline import periods
+from shiftgauge._drift.timeline import periods
 
 
 def cut(data, every="1d", time_zone=None, date_order=None, time="ts", time_format=None):

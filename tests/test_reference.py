@@ -74,7 +74,7 @@ def test_saving_and_pickling(kernel, rng, tmp_path):
     frozen = sg.Reference(x, ignore="balance", kernel=kernel).calibrate([y[:50], y[50:]])
     frozen.save(tmp_path / "r")
     stored = pickle.dumps(frozen)
-    assert b"shiftgauge._compare" not in stored
+    assert b"shiftgauge._drift" not in stored
     for copy in (sg.Reference.load(tmp_path / "r"), pickle.loads(stored)):
         assert copy.kernel == frozen.kernel
         assert copy.compare(y).to_dict() == frozen.compare(y).to_dict()

@@ -8,8 +8,8 @@ import pytest
 import shiftgauge as sg
 from cases import KERNELS
 from shiftgauge import _core
-from shiftgauge._backends import profiles
-from shiftgauge._kernels import REGISTRY
+from shiftgauge._engine.backends import profiles
+from shiftgauge._engine.kernels.classes import REGISTRY
 
 PROFILES = typing.get_args(profiles.Profile)
 
@@ -35,7 +35,7 @@ def test_the_shared_cases_have_every_kernel_and_profile():
 def test_the_gpu_and_pytorch_have_the_profile(profile):
     torch = pytest.importorskip("torch")
     pytest.importorskip("triton")
-    from shiftgauge._backends.gpu.profiles import compiled
+    from shiftgauge._engine.backends.gpu.profiles import compiled
 
     assert compiled(profiles.Term(profile)) is not None
     assert profiles.value(profiles.Term(profile), torch.ones(2)).isfinite().all()

@@ -10,12 +10,12 @@ import reference
 import shiftgauge as sg
 from batch_jobs import KERNEL, mapped, samples
 from cases import autoregressive, clustered
-from shiftgauge import _data
+from shiftgauge import _engine
 from shiftgauge._cli.main import main
-from shiftgauge._data import maps
 from shiftgauge._engine import Segments
-from shiftgauge._mmd.sketch import cells, estimate, landmarks, moments, scope
-from shiftgauge._mmd.sketch.pool import Pool
+from shiftgauge._engine.data import maps
+from shiftgauge._stats.sketch import cells, estimate, landmarks, moments, scope
+from shiftgauge._stats.sketch.pool import Pool
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def always(monkeypatch):
 
 
 def pool_of(x, y):
-    return Pool(_data.as_samples({"x": x, "y": y}))
+    return Pool(_engine.as_samples({"x": x, "y": y}))
 
 
 def members(labels, number):
@@ -64,7 +64,7 @@ def test_features_give_the_nystrom_kernel(memory, rng):
             [KERNEL._formula()],
             pool_of(x, y).samples,
             Segments(labels, 7),
-            _data.as_sample("", drawn),
+            _engine.as_sample("", drawn),
         )
     gram = reference.gram(drawn, drawn, KERNEL)
     sums = members(labels, 7) @ reference.gram(z, drawn, KERNEL)

@@ -11,10 +11,10 @@ import reference
 import shiftgauge as sg
 from batch_jobs import JOBS, KERNEL, mapped, samples
 from cases import ENTRY_ERROR, HARD_DATA, hard_pair
-from shiftgauge._backends.batch import grid, reducers, stripes
-from shiftgauge._backends.cpu import Cpu
-from shiftgauge._data import Sample, maps
-from shiftgauge._engine import Formula, Term
+from shiftgauge._engine import Formula, Sample, Term
+from shiftgauge._engine.backends.batch import grid, reducers, stripes
+from shiftgauge._engine.backends.cpu import Cpu
+from shiftgauge._engine.data import maps
 from shiftgauge._engine.precision import FLOAT32
 
 

@@ -19,7 +19,7 @@ import public_data
 import reference
 import shiftgauge as sg
 from cases import normal_pair
-from shiftgauge._adaptation import solvers
+from shiftgauge._learn.adaptation import solvers
 
 SOLVERS = ["dense", "matrix-free", "nystrom"]
 

@@ -14,7 +14,7 @@ import public_data
 import shiftgauge as sg
 from logs import TRAINING, day
 from shiftgauge._cli.main import main
-from shiftgauge._monitor.timeline import episodes
+from shiftgauge._drift.timeline import episodes
 from shiftgauge._report.chronicle import Entry
 
 REFERENCE = sg.Reference(TRAINING)

@@ -8,7 +8,7 @@ import pytest
 
 import shiftgauge as sg
 from logs import TRAINING, day
-from shiftgauge._monitor.timeline import episodes
+from shiftgauge._drift.timeline import episodes
 from shiftgauge._report import timeline_page
 from shiftgauge._report.chronicle import Band, Chronicle, Entry
 

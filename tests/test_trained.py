@@ -16,7 +16,7 @@ from sklearn.svm import LinearSVC
 
 import shiftgauge as sg
 from cases import clustered
-from shiftgauge._divergence import deviations
+from shiftgauge._stats import deviations
 
 BOTH = [sg.proxy_a_distance, sg.discriminator_distance]
 

@@ -9,7 +9,7 @@ from sklearn.metrics.pairwise import rbf_kernel
 
 import logged
 import shiftgauge as sg
-from shiftgauge._impact.weights import matching
+from shiftgauge._learn.weights import matching
 
 METHODS = ["kernel", "classifier"]
 

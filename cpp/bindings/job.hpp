@@ -1,4 +1,4 @@
-// Reads the typed records of python/shiftgauge/_backends/interface.py, by their fields' names.
+// Reads the typed records of _engine/backends/interface.py, by their fields' names.
 #pragma once
 
 #include <vector>

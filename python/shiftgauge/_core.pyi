@@ -4,10 +4,10 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
-from shiftgauge._backends.interface import Job, PairWeights, Segments
-from shiftgauge._backends.profiles import Metric, Term
 from shiftgauge._base.progress import Runtime
 from shiftgauge._base.types import Doubles, Floats, Indices
+from shiftgauge._engine.backends.interface import Job, PairWeights, Segments
+from shiftgauge._engine.backends.profiles import Metric, Term
 
 # dense matrices to stack; or the rows, then a sparse matrix's column starts, row numbers and values
 _Columns: TypeAlias = list[Floats] | tuple[int, Indices, Indices, Doubles]

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge import _data
+from shiftgauge import _engine
 from shiftgauge._base import checks
 from shiftgauge._base.result import Result
 from shiftgauge._base.types import Data, Doubles
@@ -137,8 +137,8 @@ def optimal_source_weights(sizes: Data, costs: Data, *, complexity: float) -> So
     >>> best.weights.round(3), round(best.excess, 3)
     (array([0.247, 0.753, 0.   ]), 0.144)
     """
-    sample = _data.as_sample("sizes", sizes)
-    m, a = _data.as_vector("sizes", sizes, sample), _data.as_vector("costs", costs, sample)
+    sample = _engine.as_sample("sizes", sizes)
+    m, a = _engine.as_vector("sizes", sizes, sample), _engine.as_vector("costs", costs, sample)
     if m.min() <= 0 or a.min() < 0:
         raise ValueError("sizes must be positive, and costs may not be negative")
     complexity = checks.positive("complexity", complexity)

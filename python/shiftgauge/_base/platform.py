@@ -41,7 +41,7 @@ def _memory_limit_files() -> Iterator[Path]:
 
     A container may have its own cgroup mounted as the root, which is the last of the ancestors.
     """
-    groups = {}  # By controller. Version 2 has one hierarchy, and names none.
+    groups: dict[str, str] = {}  # By controller. Version 2 has one hierarchy, and names none.
     with suppress(OSError):
         for line in os.fsdecode(_OWN_CGROUPS.read_bytes()).splitlines():
             _, controllers, path = line.split(":", 2)

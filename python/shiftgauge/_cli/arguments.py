@@ -11,8 +11,8 @@ from typing import Any, NoReturn, TypeVar
 
 from shiftgauge import _core
 from shiftgauge._base import checks
-from shiftgauge._read.dialect import Dialect
 from shiftgauge._report.kinds import KINDS
+from shiftgauge._tables.read.dialect import Dialect
 
 _Value = TypeVar("_Value")
 

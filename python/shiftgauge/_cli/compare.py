@@ -10,10 +10,10 @@ import numpy as np
 
 from shiftgauge._base import checks
 from shiftgauge._cli import model, tables
-from shiftgauge._compare import comparison, reference, verdict
-from shiftgauge._compare.report import Report
-from shiftgauge._report import json_lines, text
+from shiftgauge._drift import comparison, reference
+from shiftgauge._report import json_lines, text, verdict
 from shiftgauge._report.records import Section, Thresholds
+from shiftgauge._report.report import Report
 from shiftgauge._tables import pairing, selection
 from shiftgauge._tables.interpreter import Interpreter
 from shiftgauge._tables.pairing import Pair

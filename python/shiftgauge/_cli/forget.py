@@ -6,7 +6,7 @@ import argparse
 import os
 
 from shiftgauge._base.result import paragraphs, printable
-from shiftgauge._monitor.timeline import history, recording
+from shiftgauge._drift.timeline import history, recording
 from shiftgauge._report.chronicle import listed
 
 

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from functools import partial
 
 from shiftgauge._cli import tables
-from shiftgauge._monitor.timeline import periods
-from shiftgauge._monitor.timeline.periods import Cutting, Source
+from shiftgauge._drift.timeline import periods
+from shiftgauge._drift.timeline.periods import Cutting, Source
 
 
 def cutting(given: argparse.Namespace) -> Cutting:

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge import _data
+from shiftgauge import _engine
 from shiftgauge._base import settings
 from shiftgauge._cli import arguments
-from shiftgauge._data.inputs import reconciled
-from shiftgauge._inference.two_sample import mmd_test
-from shiftgauge._kernels import Gaussian
-from shiftgauge._mmd import estimators
-from shiftgauge._mmd.sketch import scope
-from shiftgauge._read.arrays import is_array_file, read_array
+from shiftgauge._engine.data.inputs import reconciled
+from shiftgauge._engine.kernels.classes import Gaussian
 from shiftgauge._report import json_lines
+from shiftgauge._stats.inference.two_sample import mmd_test
+from shiftgauge._stats.mmd import estimators
+from shiftgauge._stats.sketch import scope
+from shiftgauge._tables.read.arrays import is_array_file, read_array
 
 _CONNECTING = 10  # seconds
 
@@ -50,7 +50,7 @@ def _connected(address: str | None) -> AbstractContextManager[Any]:
 def _report(given: argparse.Namespace) -> int:
     paths = given.a, given.b
     (x, y), left_out = _matrices(given)
-    samples = [_data.as_sample(path, data) for path, data in zip(paths, (x, y), strict=True)]
+    samples = [_engine.as_sample(path, data) for path, data in zip(paths, (x, y), strict=True)]
     samples = reconciled([x, y], samples)
     estimators.require_rows(samples, "unbiased")
 
@@ -99,8 +99,8 @@ def _matrices(given: argparse.Namespace) -> tuple[list[Any], dict[Hashable, str]
         return values, {}
     # These import Arrow, which is slow to load and which an array does not need.
     from shiftgauge._cli.tables import column_names
-    from shiftgauge._read import files, matrices
     from shiftgauge._tables import selection
+    from shiftgauge._tables.read import files, matrices
 
     tables = [files.read_table(paths[n], arguments.dialect(given, first=n == 0)) for n in places]
     columns, ignore = (column_names(words, tables) for words in (given.columns, given.ignore))

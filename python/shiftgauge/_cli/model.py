@@ -5,8 +5,8 @@ from __future__ import annotations
 import argparse
 from typing import Any
 
-from shiftgauge._compare import model
-from shiftgauge._impact.performance.logs import Task
+from shiftgauge._drift import model
+from shiftgauge._learn.performance.logs import Task
 from shiftgauge._tables.names import matches
 from shiftgauge._tables.table import Table
 

@@ -6,9 +6,9 @@ import argparse
 
 from shiftgauge._base.result import printable
 from shiftgauge._cli import logs, tables
-from shiftgauge._compare import reference, storage
-from shiftgauge._compare.storage import State
-from shiftgauge._monitor.timeline import judging
+from shiftgauge._drift import reference, storage
+from shiftgauge._drift.storage import State
+from shiftgauge._drift.timeline import judging
 from shiftgauge._report import text
 
 

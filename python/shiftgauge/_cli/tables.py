@@ -7,11 +7,11 @@ import os
 from collections.abc import Sequence
 
 from shiftgauge._cli import arguments, model
-from shiftgauge._compare import reference, storage
-from shiftgauge._compare.storage import State
-from shiftgauge._read.files import read_table
+from shiftgauge._drift import reference, storage
+from shiftgauge._drift.storage import State
 from shiftgauge._tables import selection
 from shiftgauge._tables.names import matches
+from shiftgauge._tables.read.files import read_table
 from shiftgauge._tables.selection import Options
 from shiftgauge._tables.table import Table
 

@@ -1,1 +1,1 @@
-"""The whole answer for two tables."""
+"""A path that the pickles of one release name. Nothing else uses it."""

@@ -1,8 +1,21 @@
 """The primitives that statistics are written in, and the routing of their jobs to back ends."""
 
-from shiftgauge._backends.interface import Factor, Formula, PairWeights, Segments
-from shiftgauge._backends.profiles import Term
 from shiftgauge._core import pair_cost
+from shiftgauge._engine.backends.interface import Factor, Formula, PairWeights, Segments
+from shiftgauge._engine.backends.profiles import Term
+from shiftgauge._engine.data.arrays import as_grid, column_names, column_order
+from shiftgauge._engine.data.inputs import (
+    as_pairs,
+    as_sample,
+    as_samples,
+    as_vector,
+    gather,
+    portable,
+    project,
+    stacked,
+)
+from shiftgauge._engine.data.outputs import delivered, empty, narrowed, result_dtype
+from shiftgauge._engine.data.sample import Sample, device_of
 from shiftgauge._engine.host import inner_products, measure_quantiles, small_gram, trace_km
 from shiftgauge._engine.primitives import (
     band,
@@ -27,10 +40,22 @@ __all__ = [
     "Factor",
     "Formula",
     "PairWeights",
+    "Sample",
     "Segments",
     "Term",
+    "as_grid",
+    "as_pairs",
+    "as_sample",
+    "as_samples",
+    "as_vector",
     "band",
+    "column_names",
+    "column_order",
     "combine",
+    "delivered",
+    "device_of",
+    "empty",
+    "gather",
     "generator",
     "gradient",
     "inner_products",
@@ -39,12 +64,17 @@ __all__ = [
     "margins_by_kernel",
     "matmul",
     "measure_quantiles",
+    "narrowed",
     "pair_cost",
     "passes_for",
+    "portable",
+    "project",
+    "result_dtype",
     "segment_sums",
     "segment_sums_by_kernel",
     "small_gram",
     "small_sums",
+    "stacked",
     "store",
     "sums_against",
     "trace_km",

@@ -8,12 +8,14 @@ from collections.abc import Sequence
 import numpy as np
 
 from shiftgauge import _core
-from shiftgauge._backends.interface import Factor, Formula, Job
-from shiftgauge._backends.profiles import Metric
 from shiftgauge._base import checks, progress
 from shiftgauge._base.types import Data, Doubles, Indices
-from shiftgauge._data import Sample, arrays, gather, inputs
 from shiftgauge._engine import precision
+from shiftgauge._engine.backends.interface import Factor, Formula, Job
+from shiftgauge._engine.backends.profiles import Metric
+from shiftgauge._engine.data import arrays, inputs
+from shiftgauge._engine.data.inputs import gather
+from shiftgauge._engine.data.sample import Sample
 
 
 def measure_quantiles(
@@ -36,7 +38,7 @@ def measure_quantiles(
             return _core.measure_quantiles(progress.runtime(), matrices, metric, shares)
         rows = np.arange(sum(sample.size for sample in samples))
     if all(sample.device for sample in samples):
-        from shiftgauge._data import resident
+        from shiftgauge._engine.data import resident
 
         return resident.measure_quantiles(samples, rows, metric, shares).tolist()
     return measure_quantiles([gather(samples, rows)], None, metric, shares)
@@ -57,7 +59,7 @@ def small_gram(formula: Formula, rows: Sample) -> Doubles:
 def trace_km(k: Data, n_source: int) -> float:
     """Return e' K e. The one pass over K also checks that its values are finite."""
     if arrays.is_on_gpu(k):
-        from shiftgauge._data import resident
+        from shiftgauge._engine.data import resident
 
         gram: Sample = resident.Resident("k", resident.as_floats("k", k), 0.0)
     else:

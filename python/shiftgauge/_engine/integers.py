@@ -15,10 +15,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from shiftgauge import _core
-from shiftgauge._backends.interface import Arithmetic, Factor, Job, Precision, Rounding
 from shiftgauge._base import progress, settings
 from shiftgauge._base.types import Doubles, Floats
-from shiftgauge._data import Sample, gather
+from shiftgauge._engine.backends.interface import Arithmetic, Factor, Job, Precision, Rounding
+from shiftgauge._engine.data.inputs import gather
+from shiftgauge._engine.data.sample import Sample
 
 SUM_ERROR = {"auto": 1e-6, "fast": 2e-4}
 """The error in MMD^2 that each setting promises, for the settings that may take integers."""

@@ -6,10 +6,10 @@ import math
 from collections.abc import Sequence
 
 from shiftgauge import _core
-from shiftgauge._backends import profiles
-from shiftgauge._backends.interface import FAST_TOLERANCE, Arithmetic, Factor, Precision
 from shiftgauge._base import progress
-from shiftgauge._data import Sample
+from shiftgauge._engine.backends import profiles
+from shiftgauge._engine.backends.interface import FAST_TOLERANCE, Arithmetic, Factor, Precision
+from shiftgauge._engine.data.sample import Sample
 
 FLOAT32 = Precision(Arithmetic.FLOAT32, _core.default_tolerance[0])
 FLOAT64 = Precision(Arithmetic.FLOAT64, _core.default_tolerance[1])

@@ -7,7 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shiftgauge._backends.interface import (
+from shiftgauge._base import progress, settings
+from shiftgauge._base.types import Doubles, Floats
+from shiftgauge._engine.backends.interface import (
     Factor,
     Formula,
     Job,
@@ -16,13 +18,12 @@ from shiftgauge._backends.interface import (
     Segments,
     SegmentSums,
 )
-from shiftgauge._base import progress, settings
-from shiftgauge._base.types import Doubles, Floats
-from shiftgauge._data import Sample, outputs
+from shiftgauge._engine.data import outputs
+from shiftgauge._engine.data.sample import Sample
 from shiftgauge._engine.route import backend_for, job_of, segment_job, summing_job, with_integers
 
 if TYPE_CHECKING:
-    from shiftgauge._backends.gpu.core import Loss
+    from shiftgauge._engine.backends.gpu.core import Loss
 
 
 def store(factors: Sequence[Factor], out: Any) -> None:
@@ -88,7 +89,7 @@ def loss_on_device(factors: Sequence[Factor], weights: PairWeights) -> Loss | No
     batch = chosen.checkpoint is not None or chosen.cluster is not None
     if batch or chosen.device == "cpu" or not all(s.device for f in factors for s in f.rows):
         return None
-    from shiftgauge._backends.gpu.core import Loss
+    from shiftgauge._engine.backends.gpu.core import Loss
 
     return Loss(progress.runtime(), summing_job(factors), weights)
 

@@ -10,14 +10,15 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge._backends import closed_form
-from shiftgauge._backends.cpu import Cpu
-from shiftgauge._backends.gpu.backend import Gpu
-from shiftgauge._backends.interface import Backend, Factor, Job, Segments
 from shiftgauge._base import settings
 from shiftgauge._base.types import Seed
-from shiftgauge._data import Sample, device_of, maps
 from shiftgauge._engine import integers, precision
+from shiftgauge._engine.backends import closed_form
+from shiftgauge._engine.backends.cpu import Cpu
+from shiftgauge._engine.backends.gpu.backend import Gpu
+from shiftgauge._engine.backends.interface import Backend, Factor, Job, Segments
+from shiftgauge._engine.data import maps
+from shiftgauge._engine.data.sample import Sample, device_of
 
 DEFAULT_MEMORY = 10**9
 """The memory limit for inputs that are not in memory to begin with."""
@@ -63,9 +64,9 @@ def backend_for(job: Job, operand: Sample | None = None, out: Any = None) -> Bac
     ):
         return _CPU
 
-    from shiftgauge._backends.batch import grid
-    from shiftgauge._backends.batch.backend import Batch
-    from shiftgauge._backends.gpu import device as devices
+    from shiftgauge._engine.backends.batch import grid
+    from shiftgauge._engine.backends.batch.backend import Batch
+    from shiftgauge._engine.backends.gpu import device as devices
 
     samples = precision.samples_of(job.factors, operand)
     device = device_of(samples)
@@ -91,7 +92,7 @@ def with_integers(job: Job, backend: Backend, least_size: float) -> tuple[Job, B
     if backend is _CPU:
         return job._replace(precision=integers.choose(job, least_size).precision), backend
 
-    from shiftgauge._backends.batch.backend import Batch
+    from shiftgauge._engine.backends.batch.backend import Batch
 
     if not isinstance(backend, Batch) or backend.inner is not _CPU:
         return job, backend
@@ -115,7 +116,7 @@ def generator(rng: Seed, *, for_pass: bool = True) -> np.random.Generator:
     must repeat them.
     """
     if rng is None and settings.current().checkpoint is not None:
-        from shiftgauge._backends.batch import checkpoint
+        from shiftgauge._engine.backends.batch import checkpoint
 
         if opened := checkpoint.current():
             rng = opened.seed(for_pass)

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 
-from shiftgauge._backends.interface import Factor, Formula, Segments
-from shiftgauge._backends.profiles import Term
 from shiftgauge._base import progress
 from shiftgauge._base.types import Doubles
-from shiftgauge._data.sample import Sample
 from shiftgauge._engine import primitives
+from shiftgauge._engine.backends.interface import Factor, Formula, Segments
+from shiftgauge._engine.backends.profiles import Term
+from shiftgauge._engine.data.sample import Sample
 
 
 def segment_sums_by_kernel(

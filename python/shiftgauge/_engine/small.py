@@ -9,12 +9,13 @@ from __future__ import annotations
 import functools
 
 from shiftgauge import _core
-from shiftgauge._backends import profiles
-from shiftgauge._backends.interface import Factor, Formula, Job, Segments
 from shiftgauge._base import settings
 from shiftgauge._base.types import Data, Doubles
-from shiftgauge._data import Sample, arrays
 from shiftgauge._engine import precision
+from shiftgauge._engine.backends import profiles
+from shiftgauge._engine.backends.interface import Factor, Formula, Job, Segments
+from shiftgauge._engine.data import arrays
+from shiftgauge._engine.data.sample import Sample
 
 _MOST_ROWS, _WIDEST, _LARGEST = 256, 64, 1e6
 _BOTH_SAMPLES = Segments(None, 2)

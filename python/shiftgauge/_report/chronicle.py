@@ -10,7 +10,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from shiftgauge._base.result import Result, printable
-from shiftgauge._impact.performance.result import WORSE, PerformanceEstimate
+from shiftgauge._learn.performance.result import WORSE, PerformanceEstimate
 from shiftgauge._report.records import Finding
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from shiftgauge import _core
 from shiftgauge._base import files
 from shiftgauge._base.result import printable
-from shiftgauge._impact.performance.result import WORSE, sentences
+from shiftgauge._learn.performance.result import WORSE, sentences
 from shiftgauge._report import performance
 from shiftgauge._report.records import Bar, Calibration, Feature, Finding, JointTest, Section
 from shiftgauge._report.text import shown_gap

@@ -6,8 +6,8 @@ import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from shiftgauge._impact.performance.metrics import OF_REGRESSORS
-from shiftgauge._impact.performance.result import BLIND, PerformanceEstimate, is_blind, number
+from shiftgauge._learn.performance.metrics import OF_REGRESSORS
+from shiftgauge._learn.performance.result import BLIND, PerformanceEstimate, is_blind, number
 from shiftgauge._report.chronicle import Entry, listed
 
 

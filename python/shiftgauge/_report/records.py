@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from shiftgauge._base.result import Result, printable
 from shiftgauge._base.types import Doubles
-from shiftgauge._impact.performance.result import PerformanceEstimate
+from shiftgauge._learn.performance.result import PerformanceEstimate
 
 
 class Bar(NamedTuple):

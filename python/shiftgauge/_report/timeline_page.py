@@ -18,7 +18,7 @@ from typing import Any, NamedTuple
 from shiftgauge import _core
 from shiftgauge._base import files
 from shiftgauge._base.result import printable
-from shiftgauge._impact.performance.result import sentences
+from shiftgauge._learn.performance.result import sentences
 from shiftgauge._report import page
 from shiftgauge._report.chronicle import Band, Chronicle, Entry, cause
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from shiftgauge import _data
+from shiftgauge import _engine
 from shiftgauge._base import checks
 from shiftgauge._tables import numbers
 from shiftgauge._tables.column import Column
@@ -52,7 +52,7 @@ def _has_names(table: Table) -> bool:
 def _positions(x: Table, y: Table) -> Sequence[int]:
     """Return the position in y of each of x's columns."""
     if _has_names(x) and _has_names(y):
-        return _data.column_order(y.label, y.names, x.label, x.names)
+        return _engine.column_order(y.label, y.names, x.label, x.names)
     if x.width != y.width:
         raise ValueError(
             f"{x.label} and {y.label} must have the same number of columns, "

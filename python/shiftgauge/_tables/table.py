@@ -14,7 +14,7 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge import _data
+from shiftgauge import _engine
 from shiftgauge._base.types import Data, Indices
 from shiftgauge._tables import records
 from shiftgauge._tables.errors import NoRowsError
@@ -129,7 +129,7 @@ def is_table(data: Data) -> bool:
         return not all(issubclass(kind, _NUMBERS) for kind in kinds) and any(map(_is_mixed, data))
     if isinstance(data, (str, bytes, os.PathLike, Mapping)) or hasattr(type(data), "collect"):
         return True
-    return _is_one_column(data) or _data.column_names(data) is not None
+    return _is_one_column(data) or _engine.column_names(data) is not None
 
 
 def _is_mixed(row: Any) -> bool:
@@ -159,10 +159,10 @@ def held_table(label: str, data: Data, *, most_columns: int | None = MOST_COLUMN
         return Table(label, [0], [data], named=False)
     if isinstance(data, (list, tuple)) and len({_is_cell(row) for row in data}) > 1:
         return Table(label, [0], [data], named=False)  # Some of its cells are lists.
-    grid = _data.as_grid(label, data)
+    grid = _engine.as_grid(label, data)
     if isinstance(data, (list, tuple)) and grid.dtype.kind in "SU":
         # Beside text, NumPy has turned the numbers and NaNs of the lists into text too.
-        grid = _data.as_grid(label, np.array(data, object))
+        grid = _engine.as_grid(label, np.array(data, object))
     require_width(label, grid.shape[1], most_columns)
     return Table(label, range(grid.shape[1]), list(grid.T), named=False)
 
@@ -224,7 +224,7 @@ def _names_of(data: Data) -> list[Hashable] | None:
     if isinstance(data, Mapping):
         return list(data)
     fields = getattr(getattr(data, "dtype", None), "names", None)  # A NumPy record array has them.
-    return _data.column_names(data) if fields is None else list(fields)
+    return _engine.column_names(data) if fields is None else list(fields)
 
 
 def _columns_of(data: Data, names: Sequence[Hashable]) -> list[Any]:

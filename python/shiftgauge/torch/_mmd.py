@@ -10,15 +10,16 @@ from typing import Any, Literal
 import torch
 from torch import Tensor
 
-from shiftgauge import _data, _engine, _kernels
-from shiftgauge._adaptation import joint
-from shiftgauge._backends.gpu.device import BrokenTritonError, obstacle
+from shiftgauge import _engine
 from shiftgauge._base import checks, settings
 from shiftgauge._base.public import Exported
-from shiftgauge._data.inputs import NotFiniteError
 from shiftgauge._engine import Factor
-from shiftgauge._kernels import Kernel
-from shiftgauge._mmd import estimators
+from shiftgauge._engine.backends.gpu.device import BrokenTritonError, obstacle
+from shiftgauge._engine.data.inputs import NotFiniteError
+from shiftgauge._engine.kernels import fitting
+from shiftgauge._engine.kernels.classes import Kernel
+from shiftgauge._learn.adaptation import joint
+from shiftgauge._stats.mmd import estimators
 from shiftgauge.torch import _plain
 
 
@@ -48,7 +49,7 @@ class MMDLoss(torch.nn.Module, Exported):
         self, *, kernel: Kernel | None = None, estimator: Literal["unbiased", "biased"] = "unbiased"
     ) -> None:
         super().__init__()
-        self.kernel = _kernels.checked(kernel)
+        self.kernel = fitting.checked(kernel)
         self.estimator = checks.choice("estimator", estimator, estimators.QUADRATIC)
 
     def forward(self, x: Tensor, y: Tensor) -> Tensor:
@@ -98,7 +99,7 @@ def _loss(
     if not all(tensor.is_cpu for tensor in tensors) and not _served(tensors):
         return _plain.mmd2(variables, kernels, estimator)
     try:
-        samples = [_data.as_samples(pair) for pair in variables]
+        samples = [_engine.as_samples(pair) for pair in variables]
     except NotFiniteError:
         return _plain.nan_unless_finite(tensors)
     factors = joint.factors_of(samples, kernels, estimator)

@@ -14,9 +14,10 @@ import torch
 from torch import Tensor
 
 from shiftgauge import _core
-from shiftgauge._backends import profiles
-from shiftgauge._data import Sample
-from shiftgauge._kernels import Kernel, RadialKernel, bandwidth
+from shiftgauge._engine import Sample
+from shiftgauge._engine.backends import profiles
+from shiftgauge._engine.kernels import bandwidth
+from shiftgauge._engine.kernels.classes import Kernel, RadialKernel
 
 
 def without_autocast(device: torch.device) -> Any:

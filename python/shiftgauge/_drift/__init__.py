@@ -1,0 +1,1 @@
+"""The whole answer for two tables."""

@@ -1,0 +1,216 @@
+"""Each period against the reference, and ordinary periods as its calibration."""
+
+from __future__ import annotations
+
+import dataclasses
+import math
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftgauge._base.types import Seed
+from shiftgauge._drift import reference
+from shiftgauge._drift.faults import volume
+from shiftgauge._drift.findings import fact
+from shiftgauge._drift.storage import State
+from shiftgauge._drift.timeline import closing, episodes, periods
+from shiftgauge._drift.timeline.closing import FEWEST_ROWS
+from shiftgauge._drift.timeline.periods import Batch, Cut, Cutting, Source
+from shiftgauge._drift.timeline.spans import Span
+from shiftgauge._report import text, verdict
+from shiftgauge._report.chronicle import Band, Chronicle, Entry, Period, counted, listed
+from shiftgauge._report.records import Finding, Thresholds
+from shiftgauge._report.report import Report
+from shiftgauge._tables import selection
+from shiftgauge._tables.column import MISSING_CODE, Column
+from shiftgauge._tables.errors import Option, TableError
+from shiftgauge._tables.interpreter import Interpreter
+from shiftgauge._tables.names import matches
+from shiftgauge._tables.table import Table
+
+
+class Judged(NamedTuple):
+    """Holds what was made of one period."""
+
+    batch: Batch
+    entry: Entry
+    report: Report | None
+    """It is None if the period's rows could not be compared."""
+
+
+def judged(
+    state: State,
+    cut: Cut,
+    how: Cutting,
+    limits: Thresholds,
+    rng: Seed,
+    *,
+    are_parts: bool = False,
+    for_command: bool = False,
+) -> Iterator[Judged]:
+    """Yield each period with the report that `Reference.compare` would give it.
+
+    If the periods of the calendar `are_parts` of a history's, their volume is left to that.
+    An error in one period is its finding. One that lets no period be compared is raised at the end.
+    """
+    state = without_time(state, how.time)
+    ordinary = ordinary_volumes(state, how)
+    closed = range(0) if are_parts else closing.closed(cut.tallies, ordinary)
+    first_error, any_compared = None, False
+    for place, batch in enumerate(cut.batches):
+        facts = list(batch.findings)
+        is_whole = how.every is None or place in closed
+        if is_whole and (odd_volume := volume.finding(batch.period.n_rows, ordinary)):
+            facts.append(odd_volume)
+        try:
+            table, of_groups = _comparable(state, batch, how.time)
+            facts += of_groups
+            report = reference.compared(state, table, rng, is_whole=False) if table else None
+        except ValueError as error:
+            first_error = first_error or error
+            words = error.for_command() if for_command and isinstance(error, TableError) else error
+            unread = fact("type", None, f"the rows could not be compared: {words}", fails=True)
+            # Whatever kinds were asked for, none of them is ruled out.
+            wider = limits._replace(fail_on=(*limits.fail_on, "type"))
+            yield Judged(
+                batch, with_facts(Entry.unjudged(batch.period), [unread, *facts], wider), None
+            )
+            continue
+        if report is None:
+            yield Judged(batch, with_facts(Entry.unjudged(batch.period), facts, limits), None)
+            continue
+        any_compared = True
+        report = dataclasses.replace(
+            report, findings=(*facts, *report.findings), _candidates=(*facts, *report._candidates)
+        )
+        found = entry(batch.period, report, limits)
+        yield Judged(batch, found, report if found.is_judged else None)
+    if first_error and not any_compared:
+        raise first_error
+
+
+def ordinary_volumes(state: State, how: Cutting) -> tuple[int, ...]:
+    """Return the rows of the ordinary periods, unless they are of another length than these."""
+    is_alike = how.every is None or state.span in (None, str(how.every))
+    return state.volumes if is_alike else ()
+
+
+def entry(period: Period, report: Report, limits: Thresholds) -> Entry:
+    """Return what a timeline keeps of a period, judged at these limits."""
+    decided = report._section(limits).verdict
+    if not decided.shifted and (period.n_rows < FEWEST_ROWS or not report.features):
+        return Entry.unjudged(period)
+    return Entry(
+        period=period,
+        verdict=decided.headline,
+        alarm=decided.shifted,
+        mmd2=report.mmd2,
+        pvalue=report.pvalue,
+        grounds=" ".join([decided.grounds, *report.notes]),
+        findings=tuple(each for each in decided.findings if each.fails or each.pvalue is None),
+        gaps=tuple((str(each.name), text.shown_gap(each)) for each in report.features),
+        performance=report.performance,
+    )
+
+
+def with_facts(found: Entry, facts: Sequence[Finding], limits: Thresholds) -> Entry:
+    """Return the entry with findings that need no comparison. They fail as the limits say."""
+    return found.with_findings(verdict.listed(facts, math.inf, limits))
+
+
+def chronicle(state: State, entries: Sequence[Entry], notes: Sequence[str]) -> Chronicle:
+    """Return the timeline of these periods."""
+    past = state.ordinary().past
+    return Chronicle(
+        entries=tuple(entries),
+        episodes=episodes.of(entries),
+        band=Band(min(past), max(past)) if past else None,
+        notes=tuple(notes),
+    )
+
+
+def without_time(state: State, time: Sequence[Hashable]) -> State:
+    """Return the state with the columns of times left out, since they differ in every period."""
+    source, unread = state.source, {}
+    for name in matches(time, source.names).values():
+        if name in (state.options.group_by, *state.options.given):
+            continue
+        if state.past and not source.columns[name].unfit:
+            raise TableError(
+                f"the reference was calibrated with {name!r} among its columns, and that differs "
+                "in every period; make it anew with ",
+                Option("ignore", name),
+            )
+        unread[name] = Column.unread(name, source.size, selection.IGNORED)
+    return state._replace(source=dataclasses.replace(source, columns=source.columns | unread))
+
+
+def _comparable(
+    state: State, batch: Batch, time: Sequence[Hashable]
+) -> tuple[Table | None, list[Finding]]:
+    """Return the rows of a period that a test can take, and a finding on any that have no group.
+
+    The table is None if it lacks the two rows, runs or groups of a test.
+    """
+    table, options = batch.table, state.options
+    run_length = options.run_length if isinstance(options.run_length, int) else 1
+    if table is None or table.size < 2 * run_length:
+        return None, []
+    facts = []
+    if (name := options.group_by) is not None:
+        place = selection.position("group_by", name, table)
+        groups = Interpreter(table).column(place, as_categories=True).codes
+        is_lost = groups == MISSING_CODE
+        if is_lost.any():
+            lost, first = counted(int(is_lost.sum()), "row"), table.place(int(is_lost.argmax()))
+            words = (
+                f"{name} is missing in {lost}, which could not be compared; the first is {first}"
+            )
+            facts.append(fact("missing", name, words, fails=True))
+        if len(np.unique(groups[~is_lost])) < 2:
+            return None, facts
+        table = table.take(np.flatnonzero(~is_lost)) if facts else table
+    known = matches(time, [*state.source.names, options.group_by])
+    extra = matches([name for name in time if name not in known], table.names)
+    return table.without(list(extra.values())), facts
+
+
+class Calibrated(NamedTuple):
+    """Holds a reference's new state, and what its user should know of how it came about."""
+
+    state: State
+    notes: list[str]
+
+
+def calibrated(state: State, sources: Iterable[Source], how: Cutting) -> Calibrated:
+    """Calibrate on a log's periods.
+
+    Short ones are noisy, and would make a shift look ordinary, so only their rows are counted.
+    """
+    state = without_time(state._replace(past=()), how.time)
+    cut = periods.cut(sources, how)
+    batches, notes = list(cut.batches), list(cut.notes)
+    sizes = [batch.period.n_rows for batch in batches]
+    usual_size = np.median([size for size in sizes if size] or [0])
+    tables, short = [], []
+    for batch in batches:
+        table, facts = _comparable(state, batch, how.time)
+        notes += [f"In {batch.period}, {each}." for each in (*batch.findings, *facts)]
+        if table is None or 2 * table.size < usual_size:
+            short.append(str(batch.period))
+        else:
+            tables.append(table)
+    if not tables:
+        raise ValueError("no period has rows enough to calibrate on; take longer periods")
+    if short:
+        notes.append(f"Too short to calibrate on: {listed(short)}.")
+    if not isinstance(how.every, Span):
+        return Calibrated(reference.calibrated(state, tables, volumes=()), notes)
+    closed = closing.closed(cut.tallies, sizes)
+    volumes = [
+        size for place, size in enumerate(sizes) if place in closed or size >= 0.9 * usual_size
+    ]
+    return Calibrated(
+        reference.calibrated(state, tables, volumes)._replace(span=str(how.every)), notes
+    )

@@ -1,0 +1,152 @@
+"""What a run does to its history, and what `shiftgauge forget` does."""
+
+from __future__ import annotations
+
+import contextlib
+import dataclasses
+import os
+import re
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import NamedTuple
+
+from shiftgauge._drift.faults import volume
+from shiftgauge._drift.storage import State
+from shiftgauge._drift.timeline import fingerprints, judging, merging
+from shiftgauge._drift.timeline.fingerprints import Hashes
+from shiftgauge._drift.timeline.history import History
+from shiftgauge._drift.timeline.judging import Judged
+from shiftgauge._drift.timeline.layout import Calendar, Volume
+from shiftgauge._drift.timeline.merging import New, Part
+from shiftgauge._drift.timeline.periods import Batch, Cut, Cutting
+from shiftgauge._drift.timeline.spans import Span
+from shiftgauge._report.chronicle import Entry, listed
+from shiftgauge._report.records import Thresholds
+from shiftgauge._tables import roles
+from shiftgauge._tables.names import matches
+
+
+def parts_of(
+    results: Iterable[Judged], state: State, how: Cutting, paths: Sequence[str], history: str
+) -> list[New]:
+    """Return a run's results as the parts of a history. `paths` are the files of its log."""
+    files = tuple(_from_history(history, path) for path in paths)
+    found = [(each.entry, _hashes(each.batch, state, how)) for each in results]
+
+    def part(key: str, entries: Sequence[Entry], hashes: Hashes | None) -> New:
+        failing = {name for entry in entries for name in entry.failing_columns()}
+        instants = hashes and hashes.instants
+        own = Part(
+            key=key,
+            entries=tuple(entries),
+            files=(key,) if how.every is None else files,
+            extent=None if instants is None else (int(instants[0]), int(instants[-1])),
+            fingerprint=hashes and fingerprints.of(hashes, failing),
+        )
+        return New(own, hashes)
+
+    if how.every is None:
+        return [part(key, [entry], own) for key, (entry, own) in zip(files, found, strict=True)]
+    if isinstance(how.every, Span):
+        return [part(entry.period.label, [entry], own) for entry, own in found if own]
+    entries = [entry.labelled(f"{paths[0]}, {entry.period.label}") for entry, _ in found]
+    return [part(files[0], entries, fingerprints.stacked([own for _, own in found if own]))]
+
+
+def _from_history(history: str, path: str) -> str:
+    """Return a file's path from the history's folder, which outlasts a move of them both."""
+    path = os.path.realpath(path)
+    with contextlib.suppress(ValueError):  # Windows has no path from one drive to another.
+        path = os.path.relpath(path, os.path.dirname(os.path.realpath(history)))
+    return path.replace(os.sep, "/")
+
+
+def _hashes(batch: Batch, state: State, how: Cutting) -> Hashes | None:
+    """Return the hashes of a period's cells, but for those that a second export may change.
+
+    Those are in columns that are left out, such as a row's number or a late label. A timestamp is
+    kept if the rows have no other time, since it tells one night's snapshot from the next.
+    """
+    if batch.table is None:
+        return None
+    table, columns = batch.table, state.source.columns
+    telling = (None, roles.TIMESTAMP) if batch.instants is None else (None,)
+    names = {own: name for name, own in matches(columns, table.names).items()}
+    times = () if batch.instants is None else matches(how.time, table.names).values()
+    arrays = {
+        str(names.get(own, own)): array
+        for own, array in zip(table.names, table.arrays, strict=True)
+        if own not in times and (own not in names or columns[names[own]].unfit in telling)
+    }
+    return fingerprints.hashes(arrays, table.size, batch.instants)
+
+
+class Recorded(NamedTuple):
+    """Holds a history's periods as they now stand, and those that one run answers for."""
+
+    entries: list[Entry]
+    of_run: list[Entry]
+    notes: list[str]
+
+
+def record(
+    history: History, run: Sequence[New], state: State, cut: Cut, how: Cutting, limits: Thresholds
+) -> Recorded:
+    """Add a run to the history. It answers too for the volume of each period that it closes."""
+    earlier = history.parts
+    history.parts, added, notes = merging.merged(earlier, run, how)
+    if aside := [part for part in history.parts if part.status == "forgotten"]:
+        notes.append(f"Set aside: {listed([str(e.period) for own in aside for e in own.shown()])}.")
+    of_run = [entry for part in added for entry in part.shown()]
+    if not isinstance(how.every, Span):
+        current = (part for part in history.parts if part.status == "current")
+        return Recorded([entry for part in current for entry in part.shown()], of_run, notes)
+
+    ordinary = judging.ordinary_volumes(state, how)
+    before, calendar = (Calendar(own, how.every, cut.zone) for own in (earlier, history.parts))
+    settled = {(period.label, period.n_rows) for period in before.closed(ordinary)}
+    in_run = {tally.period.label for tally in cut.tallies}
+    for period in calendar.closed(ordinary):
+        is_due = period.label in in_run or (period.label, period.n_rows) not in settled
+        if is_due and (odd := volume.finding(period.n_rows, ordinary)):
+            entry = judging.with_facts(Entry.unjudged(period), [odd], limits)
+            history.volumes += [Volume(period, finding) for finding in entry.findings]
+            if entry.alarm:
+                of_run.append(entry)
+    return Recorded(calendar.entries(history.volumes), of_run, notes)
+
+
+def forget(history: History, label: str) -> list[str]:
+    """Set aside the periods or the part with this label, and return the label of each."""
+    parts, found = [], []
+    for part in history.parts:
+        named = [entry for entry in part.entries if _is_named(part, entry, label)]
+        if part.status != "current" or not named:
+            parts.append(part)
+            continue
+        gone = dataclasses.replace(part, entries=tuple(named), status="forgotten")
+        if rest := tuple(entry for entry in part.entries if not _is_named(part, entry, label)):
+            parts.append(dataclasses.replace(part, entries=rest))
+            gone = dataclasses.replace(gone, fingerprint=None)
+        parts.append(gone)
+        found += [str(entry.period) for entry in gone.shown()]
+    empty = [own for own, _ in history.volumes if own.label == label and not own.n_rows]
+    if empty and not any(part.key == label for part in parts):
+        parts.append(Part(key=label, entries=(Entry.unjudged(empty[0]),), status="forgotten"))
+        found.append(label)
+    is_known = any(_is_named(part, entry, label) for part in parts for entry in part.entries)
+    if not is_known:
+        current = [each for part in parts if part.status == "current" for each in part.shown()]
+        latest = listed([repr(entry.period.label) for entry in reversed(current)], 3)
+        raise ValueError(f"{history.path} has no period {label!r}; it has {latest or 'none'}")
+    history.parts = parts
+    return found
+
+
+def _is_named(part: Part, entry: Entry, label: str) -> bool:
+    """Return whether a label names the entry, its part or its file. Its times may be left off."""
+    own = entry.period.label
+    names = {part.key, own}
+    if not isinstance(entry.period.start, datetime):
+        names.add(re.sub(r"(?<=\d) \(.* to .*\)$", "", own))
+    return label in names or label in {f"{name}, part {part.number}" for name in names}

@@ -1,0 +1,1 @@
+"""The kernels, their one registry, and their bandwidths."""

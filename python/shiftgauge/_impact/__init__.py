@@ -1,1 +1,0 @@
-"""What a shift costs a model."""

@@ -1,0 +1,1 @@
+"""All that fits a model: divergences, bounds, adaptation, weights and performance."""

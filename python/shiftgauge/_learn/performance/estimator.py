@@ -1,0 +1,132 @@
+"""What is learned from a reference once, and how it makes the estimate for a batch."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from shiftgauge._learn import learners
+from shiftgauge._learn.bins import Binner, Bins, Derived
+from shiftgauge._learn.overlap import Overlap, net_drift, overlap, score_drift
+from shiftgauge._learn.performance import causes, chance, labeled, relevance, trust
+from shiftgauge._learn.performance.logs import Log, Task
+from shiftgauge._learn.performance.outcomes import LabelModel, LossModel, leading_scores
+from shiftgauge._learn.performance.result import PerformanceEstimate
+from shiftgauge._learn.performance.unlabeled import Sample
+from shiftgauge._tables.column import Column
+from shiftgauge._tables.pairing import Pair
+
+
+class Examined(NamedTuple):
+    """Holds what the reference's models make of a batch."""
+
+    batch: Sample
+    bins: Bins
+    overlap: Overlap
+    lacking: list[Hashable]
+    """The columns that matter, and that the batch lacks or holds as another type."""
+
+
+class Estimator:
+    """Holds the models that are fitted to the labelled rows of a reference.
+
+    Its trees are small, so they are fitted and used on one thread: more would wait for each other.
+    """
+
+    def __init__(
+        self, task: Task, log: Log, features: Sequence[Column], rng: np.random.Generator
+    ) -> None:
+        self._metric = task.metric
+        self._value = log.realised(task.metric)
+        self._scores = log.predictions.scores
+        rows = log.labeled_rows()
+        log = log.take(rows)
+        self._binner = Binner(features, rows)
+        bins = self._binner.reference
+        with threadpool_limits(1, "openmp"):
+            model = LossModel if task.is_regression else LabelModel
+            self._model = model(task.metric, log, bins, rng)
+            self._imitations = relevance.imitations(log.predictions, bins, rng)
+            fits = [*self._imitations, *self._model.trees]
+            used = set().union(*(relevance.used_columns(fitted, rng) for fitted in fits))
+        self._relevant = [name for name in bins.columns() if name in used]
+        self.reference = Sample(log, self._model.held_out, bins)
+
+    def examine(self, log: Log, pairs: Sequence[Pair], rng: np.random.Generator) -> Examined:
+        """Return what to expect of a batch, given its log and its features' pairs."""
+        by_name = {pair.name: pair for pair in pairs}
+        bins = self._binner.batch(by_name, log.size)
+        lacking = [name for name in self._relevant if name not in by_name]
+        batch = Sample(log, self._model.expected(log.predictions, bins), bins)
+        found = overlap(*self._what_matters(log, bins, rng), rng)
+        if hidden := relevance.hidden_share(self._imitations):
+            drift = net_drift(self._scores, log.predictions.scores)
+            found = found._replace(hidden_drift=hidden * drift)
+        return Examined(batch, bins, found, lacking)
+
+    def estimate(
+        self, log: Log, pairs: Sequence[Pair], confidence: float, seed: int
+    ) -> PerformanceEstimate:
+        """Return the estimate for a batch, given its log and its features' pairs."""
+        metric, reference, tail = self._metric, self.reference, (1 - confidence) / 2
+        rng = np.random.default_rng([seed, 1])  # The fit may have had the same seed.
+        with threadpool_limits(1, "openmp"):
+            batch, bins, found, lacking = self.examine(log, pairs, rng)
+            both_bins = self._binner.reference, bins
+            impacts = causes.impacts(metric, (reference, batch), both_bins, self._relevant, rng)
+        best, reasons, labels_needed = trust.judged(metric, reference, batch, found, lacking, tail)
+
+        from_inputs = from_outcomes = None
+        n_labeled, total = len(log.labeled_rows()), best.value - self._value
+        if n_labeled >= labeled.FEWEST_LABELS and not math.isnan(total):
+            # The batch's labels may show a column to matter, where the reference could not.
+            if further := set(relevance.telling_columns(metric, batch, bins)) - set(self._relevant):
+                found = overlap(*self._what_matters(log, bins, rng, further), rng)
+            from_inputs, from_outcomes = causes.split(metric, reference, batch, found, total, tail)
+        is_undefined = math.isnan(best.value)
+        return PerformanceEstimate(
+            metric=metric,
+            value=best.value,
+            low=best.low,
+            high=best.high,
+            confidence=confidence,
+            reference_value=self._value,
+            n_rows=log.size,
+            n_labeled=n_labeled,
+            trusted=not reasons,
+            reasons=reasons,
+            labels_needed=labels_needed,
+            impacts=impacts,
+            from_inputs=from_inputs,
+            from_outcomes=from_outcomes,
+            realised=log.realised(metric) if n_labeled else None,
+            score_drift=score_drift(self._scores, log.predictions.scores),
+            _margins=chance.margins(metric, reference, batch),
+            _chance_of_undefined=(
+                chance.of_undefined(metric, reference.log, log.size) if is_undefined else 1.0
+            ),
+        )
+
+    def _what_matters(
+        self, log: Log, bins: Bins, rng: np.random.Generator, further: Iterable[Hashable] = ()
+    ) -> tuple[Bins, Bins]:
+        """Return the reference's and the batch's features in which a shift may move the metric."""
+        ours, theirs = (leading_scores(own.predictions) for own in (self.reference.log, log))
+        names = [*self._relevant, *further]
+        reference = self._binner.reference.only(names).beside(Derived.SCORE, ours, ours)
+        batch = bins.only(names).beside(Derived.SCORE, theirs, ours)
+        if not self._relevant:
+            return reference, batch
+        # Another model, swapped classes, or scores joined to the wrong rows may change no column.
+        targets = relevance.imitated(log.predictions, self.reference.log.predictions)
+        for imitation, target in zip(self._imitations, targets, strict=True):
+            folds = learners.folds(log.size, len(imitation.models), rng)
+            ours = imitation.targets - imitation.held_out
+            theirs = target - imitation.predict_by_fold(bins.matrix, folds)
+            reference = reference.beside(Derived.SURPRISE, ours, ours)
+            batch = batch.beside(Derived.SURPRISE, theirs, ours)
+        return reference, batch

@@ -1,0 +1,186 @@
+"""The result of `estimate_performance`."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from scipy.special import ndtri
+
+from shiftgauge._base.result import Result, paragraphs, printable
+from shiftgauge._learn.performance.metrics import OF_REGRESSORS
+
+BLIND = "A change in the outcome alone cannot be seen without labels."
+WORSE = "The model got worse"
+LEVELS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
+"""The levels at which an estimate records how far chance can move it."""
+_SHOWN_IMPACTS = 3
+_MAY_BE_UNDEFINED = "value", "low", "high", "reference_value"
+
+
+@dataclass(frozen=True, repr=False)
+class Change(Result):
+    """A part of the change in a metric from the reference to the batch, in the metric's units.
+
+    Attributes
+    ----------
+    value, low, high : float
+        The estimate, and the limits of its confidence interval.
+    """
+
+    value: float
+    low: float
+    high: float
+
+    def __str__(self) -> str:
+        return f"{self.value:+.3g} ({self.low:+.3g} to {self.high:+.3g})"
+
+
+@dataclass(frozen=True, repr=False)
+class PerformanceEstimate(Result):
+    """A model's metric on a batch: an estimate, unless every row has a label.
+
+    Attributes
+    ----------
+    metric : str
+        The metric's name.
+    value, low, high : float
+        The estimate of what the metric would be if all the batch's labels were known, and the
+        limits of its interval. They are NaN if the batch does not define the metric.
+    confidence : float
+        The chance that the interval is meant to hold that value.
+    reference_value : float
+        The metric on the reference.
+    n_rows, n_labeled : int
+        The number of the batch's rows, and of those that have a label.
+    trusted : bool
+        False if the data speaks against the estimate's assumptions. True does not prove them: a
+        change in the outcome alone cannot be seen without labels.
+    reasons : tuple of str
+        Why it is not trusted, and then how many labels would settle it.
+    labels_needed : int or None
+        If it is not trusted, about how many random rows need a label, in all, for an interval
+        within 0.05 of its value, or within a tenth for ``mae`` and ``rmse``.
+    impacts : dict
+        Each feature's share of what the inputs' shift did to the metric, whether for better or
+        worse, largest first. The shares add up to 1, unless they are all 0.
+    from_inputs, from_outcomes : Change or None
+        With 20 labels or more, the parts of ``value - reference_value`` that are due to the inputs,
+        and to the label given the inputs.
+    realised : float or None
+        The metric on the rows that have a label, if any has.
+    score_drift : float
+        How far the predictions have moved, from 0 to 1: the largest gap between the two tables in
+        the share of the rows below a score. Chance alone gives about ``1 / sqrt(n_rows)``.
+    """
+
+    metric: str
+    value: float
+    low: float
+    high: float
+    confidence: float
+    reference_value: float
+    n_rows: int
+    n_labeled: int
+    trusted: bool
+    reasons: tuple[str, ...] = ()
+    labels_needed: int | None = None
+    impacts: dict[Hashable, float] = field(default_factory=dict)
+    from_inputs: Change | None = None
+    from_outcomes: Change | None = None
+    realised: float | None = None
+    score_drift: float = 0.0
+    _margins: tuple[float, ...] = field(default=(), compare=False)
+    """The drop that the sampling of both tables' rows passes with each chance in `LEVELS`."""
+    _chance_of_undefined: float = field(default=1.0, compare=False)
+    """If the value is undefined, the chance of that in a batch which is like the reference."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields as plain values for `json.dumps`, with None in place of NaN."""
+        plain = super().to_dict().items()
+        return {k: None if isinstance(v, float) and math.isnan(v) else v for k, v in plain}
+
+    def __str__(self) -> str:
+        return paragraphs(*sentences(self))
+
+
+def sentences(estimate: PerformanceEstimate) -> list[str]:
+    """Return what there is to say of an estimate, with its value first."""
+    said = [_headline(estimate)]
+    if not estimate.trusted:
+        said.append(" ".join(["Not trusted.", *estimate.reasons]))
+    if estimate.from_inputs and estimate.from_outcomes:
+        said.append(
+            f"Of the change, {estimate.from_inputs} comes from the inputs, and "
+            f"{estimate.from_outcomes} from the outcomes given the inputs."
+        )
+    changed = not estimate.low <= estimate.reference_value <= estimate.high
+    if estimate.from_inputs:
+        changed = not estimate.from_inputs.low <= 0 <= estimate.from_inputs.high
+    largest = list(estimate.impacts.items())[:_SHOWN_IMPACTS]
+    shown = [f"{printable(name)} ({share:.0%})" for name, share in largest if share >= 0.05]
+    if changed and shown:
+        said.append(f"The columns that moved it most: {', '.join(shown)}.")
+    said.append(f"Drift of the scores: {estimate.score_drift:.3f}, on a scale from 0 to 1.")
+    if is_blind(estimate):
+        said.append(BLIND)
+    return said
+
+
+def is_blind(estimate: PerformanceEstimate) -> bool:
+    """Return whether the batch has too few labels to show a change in the outcome."""
+    return estimate.from_outcomes is None and estimate.n_labeled < estimate.n_rows
+
+
+def least_drop(estimate: PerformanceEstimate, alpha: float) -> float:
+    """Return how much worse than on the reference the metric is at least, at the level alpha.
+
+    It is NaN if that cannot be told.
+    """
+    if not estimate._margins:
+        return math.nan
+    drop, reach = estimate.reference_value - estimate.value, estimate.high - estimate.value
+    if estimate.metric in OF_REGRESSORS:
+        drop, reach = -drop, estimate.value - estimate.low
+    # The interval is never narrowed, since its allowance for unsupported rows is no chance.
+    reach *= max(ndtri(alpha) / ndtri((1 - estimate.confidence) / 2), 1)
+    return drop - math.hypot(reach, np.interp(ndtri(alpha), ndtri(LEVELS), estimate._margins))
+
+
+def restored(plain: dict[str, Any]) -> PerformanceEstimate:
+    """Return the estimate whose `to_dict` gave these values."""
+    undefined = [name for name in _MAY_BE_UNDEFINED if plain[name] is None]
+    changes = [name for name in ("from_inputs", "from_outcomes") if plain[name]]
+    fields: dict[str, Any] = (
+        plain
+        | dict.fromkeys(undefined, math.nan)
+        | {name: Change(**plain[name]) for name in changes}
+        | {"reasons": tuple(plain["reasons"])}
+    )
+    return PerformanceEstimate(**fields)
+
+
+def number(metric: str, value: float | None) -> str:
+    """Return a value of the metric as text."""
+    if value is None or math.isnan(value):
+        return "undefined"
+    return f"{value:.5g}" if metric in OF_REGRESSORS else f"{value:.3f}"
+
+
+def _headline(estimate: PerformanceEstimate) -> str:
+    value, low, high, before = (
+        number(estimate.metric, getattr(estimate, name)) for name in _MAY_BE_UNDEFINED
+    )
+    if estimate.n_labeled == estimate.n_rows:
+        return f"Realised {estimate.metric}: {value}, against {before} on the reference."
+    labels = f"none of {estimate.n_rows:,}"
+    if estimate.n_labeled:
+        realised = number(estimate.metric, estimate.realised)
+        labels = f"{estimate.n_labeled:,} of {estimate.n_rows:,}, on which it is {realised}"
+    return (
+        f"Estimated {estimate.metric}: {value} ({100 * estimate.confidence:g}% interval {low} to "
+        f"{high}), against {before} on the reference. Labelled rows: {labels}."
+    )

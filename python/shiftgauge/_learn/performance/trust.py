@@ -1,0 +1,167 @@
+"""Which estimate a batch's labels allow, and whether the data speaks against it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Hashable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from shiftgauge._base.result import printable
+from shiftgauge._learn.bins import Derived
+from shiftgauge._learn.overlap import Overlap
+from shiftgauge._learn.performance import labeled, unlabeled
+from shiftgauge._learn.performance.logs import Log
+from shiftgauge._learn.performance.metrics import OF_REGRESSORS, Estimate, Metric
+from shiftgauge._learn.performance.unlabeled import Sample
+
+_MOST_UNSUPPORTED = 0.05
+# The weights have collapsed if they leave less than both this size and this share of the reference.
+_FEWEST_EFFECTIVE_ROWS = 100
+_LEAST_EFFECTIVE_SHARE = 0.2
+# An error of this much matters: in a classifier's metric, and as a share of a regressor's.
+_MARGIN = 0.05
+_RELATIVE_MARGIN = 0.1
+_CONTRADICTION_TAIL = 0.01
+_SHOWN_COLUMNS = 4
+
+
+class Judged(NamedTuple):
+    """Holds an estimate, any reasons to doubt it, and then how many labels would settle it."""
+
+    estimate: Estimate
+    reasons: tuple[str, ...] = ()
+    labels_needed: int | None = None
+
+
+def judged(
+    metric: Metric,
+    reference: Sample,
+    batch: Sample,
+    found: Overlap,
+    lacking: Sequence[Hashable],
+    tail: float,
+) -> Judged:
+    """Return the best estimate that the batch's labels allow."""
+    best, reasons = _best(metric, reference, batch, found, lacking, tail)
+    if math.isnan(best.value):
+        return Judged(best, (f"The batch lacks the classes that {metric} divides by.",))
+    if excess := _excess(metric, reference.log, batch.log):
+        best = best._replace(high=best.high + excess)
+        if excess > _margin(metric, best.value):
+            reasons.append(
+                "Some predictions lie far beyond all the reference's labels and predictions, and "
+                f"may add {excess:.3g} to the {metric}."
+            )
+    if not reasons:
+        return Judged(best)
+    n_labeled, margin = len(batch.log.labeled_rows()), _margin(metric, best.value)
+    if n_labeled < labeled.FEWEST_LABELS or not labeled.are_random(batch):
+        needed = labeled.labels_needed(metric, batch, margin, tail)
+    elif (half_width := (best.high - best.low) / 2) <= margin:
+        advice = f"The {n_labeled:,} labels settle it to within {margin:.2g}."
+        return Judged(best, (*reasons, advice), n_labeled)
+    else:  # The variance goes as 1 / n - 1 / size.
+        gap = (1 / n_labeled - 1 / batch.log.size) * (margin / half_width) ** 2
+        needed = math.ceil(1 / (gap + 1 / batch.log.size))
+    advice = f"Labels for about {needed:,} random rows would settle it to within {margin:.2g}."
+    return Judged(best, (*reasons, advice), needed)
+
+
+def _excess(metric: Metric, reference: Log, batch: Log) -> float:
+    """Return what a regressor's outputs add to its error, by leaving all that the reference holds.
+
+    The trees that expect a loss cannot see past their last bin. If such a row has a label, the
+    labels speak for those rows.
+    """
+    if metric not in OF_REGRESSORS:
+        return 0.0
+    known = np.concatenate([reference.labels, reference.predictions.scores[:, 0]])
+    outputs = batch.predictions.scores[:, 0]
+    beyond = abs(outputs - outputs.clip(known.min(), known.max()))
+    if beyond[batch.labeled_rows()].max(initial=0) >= beyond.max() / 2:
+        return 0.0
+    beyond += np.minimum(beyond, np.ptp(known))  # A wild row's label may lie at the other end.
+    return float(beyond.mean() if metric == "mae" else np.sqrt(np.mean(beyond**2)))
+
+
+def _margin(metric: Metric, value: float) -> float:
+    return _RELATIVE_MARGIN * value if metric in OF_REGRESSORS else _MARGIN
+
+
+def _best(
+    metric: Metric,
+    reference: Sample,
+    batch: Sample,
+    found: Overlap,
+    lacking: Sequence[Hashable],
+    tail: float,
+) -> tuple[Estimate, list[str]]:
+    n_labeled, masses = len(batch.log.labeled_rows()), reference.log.masses(metric)
+    if n_labeled == batch.log.size:
+        return labeled.estimate(metric, batch, masses, tail), []
+    drift = unlabeled.drift(metric, reference)
+    blind = unlabeled.estimate(metric, reference, batch, found, drift, tail)
+    doubts = _doubts(metric, found, drift, _margin(metric, blind.value))
+    if lacking:  # Its rows are then outside the support too, which needs no second reason.
+        doubts = [f"The batch has no usable column {_listed(lacking)}, which the estimate needs."]
+    if not n_labeled:
+        return blind, doubts
+
+    seen, reasons = labeled.estimate(metric, batch, masses, tail), []
+    if not labeled.are_random(batch):
+        reasons.append("The labelled rows are no random sample: they are unlike the rest.")
+        seen = Estimate(seen.value, min(seen.low, blind.low), max(seen.high, blind.high))
+    if _contradicts(labeled.estimate(metric, batch, masses, _CONTRADICTION_TAIL), blind):
+        reasons.append(
+            f"The labels contradict the {blind.value:.3g} that the reference leads one to expect, "
+            "so the estimate rests on the labels."
+        )
+    if not reasons and (n_labeled < labeled.FEWEST_LABELS or math.isnan(seen.value)):
+        return blind, doubts
+    if math.isnan(seen.value):
+        seen = seen._replace(value=blind.value)
+    return seen, reasons
+
+
+def _contradicts(seen: Estimate, blind: Estimate) -> bool:
+    """Return whether two estimates lie further apart than both their errors explain."""
+    lower, upper = sorted([seen, blind])
+    return upper.value - lower.value > math.hypot(lower.high - lower.value, upper.value - upper.low)
+
+
+def _doubts(metric: Metric, found: Overlap, drift: float, margin: float) -> list[str]:
+    """Return what speaks against an estimate without labels."""
+    doubts, size = [], len(found.weights)
+    if found.unsupported > _MOST_UNSUPPORTED:
+        doubts.append(
+            f"{found.unsupported:.0%} of the batch lies outside the reference's support, in "
+            f"{_listed(found.culprits)}."
+        )
+    if found.hidden_drift > unlabeled.MOST_HIDDEN_DRIFT:
+        doubts.append(
+            "The scores have moved far, and the inputs that moved them are not logged, so a score "
+            "may no longer mean what it did."
+        )
+    if found.effective_size < min(_FEWEST_EFFECTIVE_ROWS, _LEAST_EFFECTIVE_SHARE * size):
+        doubts.append(
+            f"The weights collapse: the batch resembles only about {found.effective_size:.0f} of "
+            f"the reference's {size:,} rows."
+        )
+    if found.differs and 2 * drift > margin:
+        doubts.append(
+            "The label's relation to the inputs moves within the reference: from one stretch of "
+            f"its rows to another, {metric} strays by {drift:.2g} from what the inputs predict."
+        )
+    return doubts
+
+
+def _listed(names: Sequence[Hashable]) -> str:
+    """Return the first few columns in words. The scores are named only if no column is."""
+    columns = [printable(name) for name in names if not isinstance(name, Derived)]
+    if not columns:
+        return " and ".join(name.value for name in names if isinstance(name, Derived))
+    rest = len(columns) - _SHOWN_COLUMNS
+    shown = ", ".join(columns[:_SHOWN_COLUMNS])
+    return f"{shown} and {rest} more" if rest > 0 else shown

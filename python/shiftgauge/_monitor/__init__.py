@@ -1,1 +1,0 @@
-"""Shift over time: the timeline, the online detector, and change points."""

@@ -1,0 +1,1 @@
+"""Rows in time order: the online detector, and change points."""
