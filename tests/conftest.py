@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
 
-import cases
 import shiftgauge as sg
-from cases import has_gpu
+from tests.support import cases
+from tests.support.cases import has_gpu
 
 # Without a GPU, Triton interprets its kernels. It reads this when it is first imported.
 if not has_gpu():

@@ -11,8 +11,8 @@ import typing
 
 import pytest
 
-import release
 import shiftgauge as sg
+from tests.support import release
 
 NAMES = [name for name in sg.__all__ if name not in ("__version__", "bounds")]
 

@@ -9,9 +9,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-import public_data
-import release
 import shiftgauge as sg
+from tests.support import public_data, release
 
 RECORDS = sorted(path.parent for path in Path(__file__).parent.glob("saved/*/surface.json"))
 SHARED = sorted(filter(Path.is_dir, public_data.ROOT.parent.glob("released/*")))

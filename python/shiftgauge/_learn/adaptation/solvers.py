@@ -43,7 +43,7 @@ def automatic(size: int, count: int) -> str:
 
     A dense solve takes time in proportion to size^3, and an iteration holds several times `count`
     vectors, so the two break even at a size that grows in step with the count. The constants come
-    from ``benchmarks/tca_solvers.py``.
+    from ``python -m benchmarks.speed.tca_solvers``.
     """
     if size <= min(max(600 + 15 * count, 25 * count), _MOST_TO_STORE):
         return "dense"

@@ -30,7 +30,7 @@ class _Handicaps(NamedTuple):
     cells: dict[int, float]
 
 
-# The default kernels run from the narrowest to the widest. benchmarks/sketch.py is the evidence.
+# The default kernels run from the narrowest to the widest. python -m benchmarks.quality.sketch is the evidence.
 _DEFAULT = _Handicaps(landmarks={1: 0.0, 3: 0.5}, cells={0: 1.1, 1: 0.1})
 _MEANS_HANDICAP = 0.6
 _PRODUCTS_HANDICAP = 1.5

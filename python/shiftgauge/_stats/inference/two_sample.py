@@ -181,7 +181,7 @@ def _candidates(kernel: object, samples: list[Sample]) -> tuple[list[Kernel], li
     """
     if kernel is None:
         # Local shifts show best at about half the distance between close rows, and it takes few
-        # other bandwidths to cover the rest. benchmarks/power.py is the evidence.
+        # other bandwidths to cover the rest. python -m benchmarks.quality.power is the evidence.
         *close, median = bandwidth.pooled_quantiles(samples, "euclidean", [0.01, 0.05, 0.5])
         finest, fine = (max(distance / 2, median / 1024) for distance in close)
         sigmas = finest, fine, math.sqrt(fine * median), median, median

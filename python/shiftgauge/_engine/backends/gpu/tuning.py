@@ -1,7 +1,7 @@
 """The shape that each kernel is compiled in, by architecture.
 
 These are the largest patches that stay in registers in the compiled code. They have not been timed:
-`benchmarks/gpu.py` sweeps them on a GPU.
+`python -m benchmarks.speed.gpu` sweeps them on a GPU.
 """
 
 from __future__ import annotations

@@ -1,0 +1,1 @@
+"""Run each script from the repository's root, as in `python -m benchmarks.quality.level`."""
