@@ -17,6 +17,7 @@ from shiftgauge._engine.data.inputs import (
 from shiftgauge._engine.data.outputs import delivered, empty, narrowed, result_dtype
 from shiftgauge._engine.data.sample import Sample, device_of
 from shiftgauge._engine.host import inner_products, measure_quantiles, small_gram, trace_km
+from shiftgauge._engine.plan import generator
 from shiftgauge._engine.primitives import (
     band,
     combine,
@@ -27,7 +28,6 @@ from shiftgauge._engine.primitives import (
     segment_sums,
     store,
 )
-from shiftgauge._engine.route import generator
 from shiftgauge._engine.several import (
     margins_by_kernel,
     passes_for,

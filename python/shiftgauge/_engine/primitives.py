@@ -1,4 +1,4 @@
-"""The kernel primitives. Each makes a job of its factors, and hands it to a back end."""
+"""The kernel primitives. Each asks for a plan, and hands its job to that back end."""
 
 from __future__ import annotations
 
@@ -12,7 +12,6 @@ from shiftgauge._base.types import Doubles, Floats
 from shiftgauge._engine.backends.interface import (
     Factor,
     Formula,
-    Job,
     Margins,
     PairWeights,
     Segments,
@@ -20,7 +19,7 @@ from shiftgauge._engine.backends.interface import (
 )
 from shiftgauge._engine.data import outputs
 from shiftgauge._engine.data.sample import Sample
-from shiftgauge._engine.route import backend_for, job_of, segment_job, summing_job, with_integers
+from shiftgauge._engine.plan import plan, summing_job
 
 if TYPE_CHECKING:
     from shiftgauge._engine.backends.gpu.core import Loss
@@ -28,21 +27,21 @@ if TYPE_CHECKING:
 
 def store(factors: Sequence[Factor], out: Any) -> None:
     """Write K to `out`, an array or a CUDA tensor."""
-    job = job_of(factors)
-    backend_for(job, out=out).store(job, out)
+    job, backend = plan(factors, out=out)
+    backend.store(job, out)
 
 
 def matmul(
     factors: Sequence[Factor], v: Sample, dtype: Any = np.float64, device: Any = None
 ) -> Floats:
     """Return K @ v, as an array of this type, or as a tensor on this device."""
-    return _product(job_of(factors, v), v, dtype, device)
+    job, backend = plan(factors, operand=v)
+    return _delivered(backend.matmul(job, v).direct.T, dtype, device)
 
 
-def _product(job: Job, v: Sample, dtype: Any, device: Any) -> Floats:
-    product = backend_for(job, v).matmul(job, v).direct.T
+def _delivered(product: Any, dtype: Any, device: Any) -> Floats:
     # One long vector is already laid out as the result, so it is only checked.
-    reusable = v.width == 1 and dtype == np.float64 and isinstance(product, np.ndarray)
+    reusable = product.shape[1] == 1 and dtype == np.float64 and isinstance(product, np.ndarray)
     out = product if reusable and not device else outputs.empty(product.shape, dtype, device)
     outputs.copy_checked(product, out)
     return out
@@ -50,28 +49,30 @@ def _product(job: Job, v: Sample, dtype: Any, device: Any) -> Floats:
 
 def combine(factors: Sequence[Factor], coefficients: Doubles) -> Doubles:
     """Return K @ coefficients, a vector or matrix that has no say in the precision of K."""
-    job = summing_job(factors)
     magnitudes = np.maximum(coefficients.max(axis=0), -coefficients.min(axis=0))
-    scaled = np.empty(coefficients.shape, job.dtype)
+    scaled = np.empty(coefficients.shape, summing_job(factors).dtype)
     np.divide(
         coefficients, np.where(magnitudes > 0, magnitudes, 1), out=scaled, casting="same_kind"
     )
     operand = Sample("the coefficients", scaled.reshape(len(scaled), -1), 1.0)
-    combined = _product(job, operand, np.float64, None).reshape(-1, *coefficients.shape[1:])
+    job, backend = plan(factors, sums=True, operand=operand)
+    product = _delivered(backend.matmul(job, operand).direct.T, np.float64, None)
+    combined = product.reshape(-1, *coefficients.shape[1:])
     combined *= magnitudes
     return np.asarray(combined, np.float64)
 
 
 def band(formula: Formula, rows: Sample, cols: Sample, width: int) -> Doubles:
     """Return K[i, i + d] for each d below `width`, as [d, i]."""
-    job = summing_job([Factor(formula, [rows], [cols.take(slice(rows.size + width - 1))])])
-    return backend_for(job).band(job, width)
+    factor = Factor(formula, [rows], [cols.take(slice(rows.size + width - 1))])
+    job, backend = plan([factor], sums=True)
+    return backend.band(job, width)
 
 
 def margins(factors: Sequence[Factor]) -> Margins:
     """Return the sums of K's rows and of its columns."""
-    job = summing_job(factors)
-    return backend_for(job).margins(job)
+    job, backend = plan(factors, sums=True)
+    return backend.margins(job)
 
 
 def gradient(factors: Sequence[Factor], weights: PairWeights) -> list[Doubles]:
@@ -79,8 +80,8 @@ def gradient(factors: Sequence[Factor], weights: PairWeights) -> list[Doubles]:
 
     If the rows are on a GPU, so is the result.
     """
-    job = job_of(factors)
-    return backend_for(job).gradient(job, weights)
+    job, backend = plan(factors)
+    return backend.gradient(job, weights)
 
 
 def loss_on_device(factors: Sequence[Factor], weights: PairWeights) -> Loss | None:
@@ -123,14 +124,11 @@ def sums_against_by_term(factor: Factor, rows: Segments) -> Doubles:
     """
     setting = settings.current().precision
     with settings.config(precision="auto" if setting == "fast" else None):
-        job = job_of([factor])
+        job, backend = plan([factor])
         count = sum(sample.size for sample in factor.cols or ())
-        return backend_for(job).segment_sums(job, rows, Segments(np.arange(count), count)).sums
+        return backend.segment_sums(job, rows, Segments(np.arange(count), count)).sums
 
 
 def segment_sums_by_term(factors: Sequence[Factor], segments: Segments) -> SegmentSums:
-    job = segment_job(factors, segments)
-    backend = backend_for(job)
-    if segments.least_size:
-        job, backend = with_integers(job, backend, segments.least_size)
+    job, backend = plan(factors, sums=segments)
     return backend.segment_sums(job, segments)

@@ -1,4 +1,4 @@
-"""Which back end runs a job, and whether it runs whole or as a batch job."""
+"""The one place that decides how a job is computed: in what arithmetic, and on which back end."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -26,27 +26,53 @@ DEFAULT_MEMORY = 10**9
 _CPU = Cpu()
 
 
-def job_of(factors: Sequence[Factor], operand: Sample | None = None) -> Job:
+class Plan(NamedTuple):
+    """Holds a job with its precision, and the back end that will run it."""
+
+    job: Job
+    backend: Backend
+
+
+def plan(
+    factors: Sequence[Factor],
+    *,
+    sums: bool | Segments = False,
+    operand: Sample | None = None,
+    out: Any = None,
+) -> Plan:
+    """Return how to compute the product of these factors.
+
+    `sums` says that a statistic will subtract sums of K from each other, and gives the segments of
+    those sums if they have any. K may be multiplied by an `operand`, or stored in `out`.
+    """
+    segments = sums if isinstance(sums, Segments) else None
+    if segments and _closed_form_pays(factors, segments):
+        job = Job(factors, precision.CLOSED_FORM)
+    else:
+        job = summing_job(factors) if sums else _entrywise_job(factors, operand)
+    backend = _backend(job, operand, out)
+    if segments and segments.least_size and integers.could_take(job):
+        return _with_integers(job, backend, segments.least_size)
+    return Plan(job, backend)
+
+
+def _entrywise_job(factors: Sequence[Factor], operand: Sample | None = None) -> Job:
     return Job(factors, precision.choose(settings.current().precision, factors, operand))
 
 
 def summing_job(factors: Sequence[Factor]) -> Job:
-    """Return the job for sums that a statistic subtracts from each other."""
-    setting = settings.current().precision
-    chosen = precision.choose(setting, factors, None)
-    if chosen is not precision.FLOAT64 and setting != "float32" and precision.would_cancel(factors):
-        chosen = precision.FLOAT64
-    return Job(factors, chosen)
+    """Return the job for sums that are subtracted, in float64 if they would otherwise cancel."""
+    job = _entrywise_job(factors)
+    may_widen = job.precision is not precision.FLOAT64 and settings.current().precision != "float32"
+    return Job(factors, precision.FLOAT64) if may_widen and precision.would_cancel(factors) else job
 
 
-def segment_job(factors: Sequence[Factor], segments: Segments) -> Job:
-    """Return the job for segment sums, which takes a closed form wherever that costs less."""
-    if math.isfinite(cost := closed_form.cost(factors, segments)):
-        job = job_of(factors)  # This refuses values that are out of range.
-        speed = Gpu.speed if _wants_gpu(factors[0].rows) else Cpu.speed
-        if cost < job.pairs() * job.pair_cost() / speed:
-            return Job(factors, precision.CLOSED_FORM)
-    return summing_job(factors)
+def _closed_form_pays(factors: Sequence[Factor], segments: Segments) -> bool:
+    if not math.isfinite(cost := closed_form.cost(factors, segments)):
+        return False
+    job = _entrywise_job(factors)  # This refuses values that are out of range.
+    speed = Gpu.speed if _wants_gpu(factors[0].rows) else Cpu.speed
+    return cost < job.pairs() * job.pair_cost() / speed
 
 
 def _wants_gpu(samples: Sequence[Sample]) -> bool:
@@ -54,8 +80,8 @@ def _wants_gpu(samples: Sequence[Sample]) -> bool:
     return device == "cuda" or (device == "auto" and device_of(samples) is not None)
 
 
-def backend_for(job: Job, operand: Sample | None = None, out: Any = None) -> Backend:
-    """Return the back end for a job that may multiply K by an operand, or store it in `out`."""
+def _backend(job: Job, operand: Sample | None, out: Any) -> Backend:
+    """Return the CPU or the GPU, inside a batch job if the rows must stream or be shared out."""
     chosen = settings.current()
     shared = chosen.checkpoint is not None or chosen.cluster is not None
     to_file = out is not None and isinstance(out, np.ndarray) and maps.streams(out)
@@ -85,20 +111,18 @@ def backend_for(job: Job, operand: Sample | None = None, out: Any = None) -> Bac
     return Batch(inner, memory, precision.ALLOWED[chosen.precision])
 
 
-def with_integers(job: Job, backend: Backend, least_size: float) -> tuple[Job, Backend]:
-    """Return the job in integers if they are accurate enough and faster, and its back end."""
-    if not integers.could_take(job):
-        return job, backend
+def _with_integers(job: Job, backend: Backend, least_size: float) -> Plan:
+    """Return the plan in integers, if they are accurate enough and faster."""
     if backend is _CPU:
-        return job._replace(precision=integers.choose(job, least_size).precision), backend
+        return Plan(job._replace(precision=integers.choose(job, least_size).precision), backend)
 
     from shiftgauge._engine.backends.batch.backend import Batch
 
     if not isinstance(backend, Batch) or backend.inner is not _CPU:
-        return job, backend
+        return Plan(job, backend)
     choice = integers.choose(job, least_size)
-    resumable = (*backend.resumable, *choice.resumable)
-    return job._replace(precision=choice.precision), replace(backend, resumable=resumable)
+    backend = replace(backend, resumable=(*backend.resumable, *choice.resumable))
+    return Plan(job._replace(precision=choice.precision), backend)
 
 
 def _in_memory(job: Job, operand: Sample | None) -> bool:
