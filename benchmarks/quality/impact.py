@@ -25,9 +25,10 @@ import shiftgauge as sg
 from benchmarks.harness import best_times, machine, print_table, timed
 from benchmarks.quality import logged_shifts
 from benchmarks.quality.logged_shifts import DEVELOPMENT, Study, Table
-from shiftgauge._learn.performance import labeled, logs, tables, trust
+from shiftgauge._learn.performance import labeled, logs, trust
 from shiftgauge._learn.performance.estimator import Examined
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS
+from shiftgauge._learn.performance.reference import logged_reference
 from shiftgauge._learn.performance.unlabeled import Sample
 from shiftgauge._tables.read.inputs import as_table
 
@@ -113,7 +114,7 @@ def cases(study: Study) -> Iterator[Case]:
     is_regression = study.metrics[0] in OF_REGRESSORS
     for alike in [[metric] for metric in study.metrics] if is_regression else [study.metrics]:
         asked = logs.task(study.prediction, "label", alike[0], 0.5)
-        logged = tables.logged_reference(asked, ours, None, np.random.default_rng(0))
+        logged = logged_reference(asked, ours, None, np.random.default_rng(0))
         estimator = logged.estimator
         for place, batch in enumerate(study.batches):
             own, pairs = logged.read(as_table("batch", batch))

@@ -23,12 +23,12 @@ from ._learn.adaptation.tca import JDA as JDA, TCA as TCA
 from ._learn.bounds.certificate import (
     ErrorBound as ErrorBound,
     FittedHypothesis as FittedHypothesis,
+    labels_needed as labels_needed,
 )
 from ._learn.bounds.estimate import (
     ErrorEstimate as ErrorEstimate,
     estimate_target_error as estimate_target_error,
 )
-from ._learn.bounds.labels import labels_needed as labels_needed
 from ._learn.bounds.target_error import (
     fit_hypothesis as fit_hypothesis,
     target_error_bound as target_error_bound,
@@ -50,8 +50,8 @@ from ._learn.divergence.trained import (
     discriminator_distance as discriminator_distance,
     proxy_a_distance as proxy_a_distance,
 )
+from ._learn.performance.reference import estimate_performance as estimate_performance
 from ._learn.performance.result import Change as Change, PerformanceEstimate as PerformanceEstimate
-from ._learn.performance.tables import estimate_performance as estimate_performance
 from ._learn.priors.shift import LabelShift as LabelShift, label_shift as label_shift
 from ._learn.weights.bound import (
     WeightedBound as WeightedBound,
@@ -72,8 +72,11 @@ from ._report.records import (
 from ._report.report import Report as Report
 from ._stats.embeddings.conditional import ConditionalEmbedding as ConditionalEmbedding
 from ._stats.embeddings.covariance import CovarianceOperator as CovarianceOperator
-from ._stats.embeddings.functions import KernelFunction as KernelFunction, witness as witness
-from ._stats.embeddings.mean import MeanEmbedding as MeanEmbedding
+from ._stats.embeddings.functions import (
+    KernelFunction as KernelFunction,
+    MeanEmbedding as MeanEmbedding,
+    witness as witness,
+)
 from ._stats.inference.features import FeatureTests as FeatureTests, feature_tests as feature_tests
 from ._stats.inference.independence import (
     HSICTest as HSICTest,

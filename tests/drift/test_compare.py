@@ -13,7 +13,7 @@ from scipy import stats
 from scipy.spatial.distance import pdist
 
 import shiftgauge as sg
-from shiftgauge._drift.signals import plan
+from shiftgauge._drift.signals import joint
 from tests.support import public_data, reference
 from tests.support.cases import customers
 
@@ -254,8 +254,8 @@ def test_past_the_budget(sizes, options, said, rng, monkeypatch):
     whole = sg.compare(x, y, columns="v", **options)
     frozen = sg.Reference(x, columns="v", **options)
     exact = frozen.compare(y).mmd2
-    monkeypatch.setattr(plan, "BUDGET", 1.1e8)
-    monkeypatch.setattr(plan, "FEWEST_ROWS", 1500)
+    monkeypatch.setattr(joint, "BUDGET", 1.1e8)
+    monkeypatch.setattr(joint, "FEWEST_ROWS", 1500)
     report = sg.compare(x, y, columns="v", **options)
     assert said in report.notes[0]
     assert report.method == ("sketch" if "sketch" in said else "permutation")
@@ -334,7 +334,7 @@ def test_a_huge_pool_is_thinned_for_the_joint_test_alone(options, rng, monkeypat
 
     x, y = table(1), table(-1)
     whole = sg.compare(x, y, columns=["v", "w"], **options)
-    monkeypatch.setattr(plan, "MOST_SKETCHED_ROWS", 600)
+    monkeypatch.setattr(joint, "MOST_SKETCHED_ROWS", 600)
     thinned = sg.compare(x, y, columns=["v", "w"], **options)
     assert "random rows. The statistics of single columns used all" in thinned.notes[0]
     assert thinned.joint_pvalue == 0.001
@@ -348,8 +348,8 @@ def test_an_embedding_weighs_the_same_in_a_pool_that_is_cut(rng, monkeypatch):
 
     x, y = table(3000, 0), table(100, 1)
     whole = sg.compare(x, y)
-    monkeypatch.setattr(plan, "FEWEST_ROWS", 1000)
-    monkeypatch.setattr(plan, "BUDGET", 5e7)  # The size is then that of the rows that are left.
+    monkeypatch.setattr(joint, "FEWEST_ROWS", 1000)
+    monkeypatch.setattr(joint, "BUDGET", 5e7)  # The size is then that of the rows that are left.
     assert_allclose(sg.compare(x, y).mmd2, whole.mmd2, 0.15)
 
 
@@ -357,7 +357,7 @@ def test_the_sketched_size_of_wide_embeddings_is_near_the_exact_one(rng, monkeyp
     x, y = rng.normal(size=(2, 3000, 384)).astype(np.float32)
     tables = {"vector": list(x)}, {"vector": list(y + 0.02)}
     exact = sg.mmd2(x, y + 0.02)
-    monkeypatch.setattr(plan, "BUDGET", 1e9)
+    monkeypatch.setattr(joint, "BUDGET", 1e9)
     for report in (sg.compare(*tables), sg.Reference(tables[0]).compare(tables[1])):
         assert (report.method, report.shifted()) == ("sketch", True)
         assert report.mmd2 == pytest.approx(exact, rel=0.05)

@@ -6,7 +6,7 @@ import pytest
 
 import shiftgauge as sg
 from shiftgauge._drift import rules
-from shiftgauge._drift.signals import gaps, plan
+from shiftgauge._drift.signals import gaps, joint
 from tests.support import SAVED, public_data
 from tests.support.cases import plain_table
 
@@ -120,7 +120,7 @@ def test_the_cached_size_is_the_direct_one(rng, monkeypatch):
     batch = every(7, "payment", "wallet")(every(5, "tax", np.nan)(orders(rng, 100, 1)))
     batches = batch, batch.drop(columns="amount")
     direct = [reference.compare(each).mmd2 for each in batches]
-    monkeypatch.setattr(plan, "FEWEST_ROWS", 0)
+    monkeypatch.setattr(joint, "FEWEST_ROWS", 0)
     assert [reference.compare(each).mmd2 for each in batches] == pytest.approx(direct, abs=1e-6)
 
 

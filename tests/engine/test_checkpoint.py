@@ -186,7 +186,7 @@ def test_a_place_that_cannot_be_written_is_found_before_the_work(path, tiles):
 # Saves after every tile, and is killed at a random moment after the first save.
 DRIVER = """
 import os, signal, sys, threading
-from shiftgauge._backends.batch import checkpoint as _checkpoint
+from shiftgauge._engine.backends.batch import checkpoint as _checkpoint
 from shiftgauge._cli.main import main
 _checkpoint._INTERVAL, _checkpoint._SAVING_SHARE = 0, float("inf")
 save = _checkpoint.Checkpoint._save

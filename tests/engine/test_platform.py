@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose
 
 import shiftgauge as sg
-from shiftgauge._base import memory, platform
+from shiftgauge._base import checks, platform
 from tests.support import reference
 from tests.support.batch_jobs import KERNEL, mapped, samples
 
@@ -28,10 +28,10 @@ def test_windows_is_left_to_refuse_a_huge_array(monkeypatch):
         patch.setattr("sys.platform", "linux")
         patch.setattr("os.sysconf", lambda _: 1024, raising=False)
         with pytest.raises(MemoryError, match="the array is too large"):
-            memory.require(10**9, "the array", "shrink it")
+            checks.require_memory(10**9, "the array", "shrink it")
         patch.setattr("sys.platform", "win32")
         patch.delattr("os.sysconf")
-        memory.require(10**9, "the array", "shrink it")
+        checks.require_memory(10**9, "the array", "shrink it")
 
 
 @pytest.mark.skipif(not Path("/proc/cpuinfo").exists(), reason="only Linux lists the flags there")

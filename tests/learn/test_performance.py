@@ -9,7 +9,8 @@ from scipy.stats import binomtest
 from sklearn import metrics as oracle
 
 import shiftgauge as sg
-from shiftgauge._learn.performance import labeled, logs, tables
+from shiftgauge._learn.performance import labeled, logs
+from shiftgauge._learn.performance.reference import logged_reference
 from shiftgauge._learn.performance.unlabeled import Sample
 from shiftgauge._tables.read.inputs import as_table
 from tests.support import logged
@@ -29,7 +30,7 @@ REALISED = {
 def fitted(table, metric="accuracy", prediction="score"):
     """Return a function that estimates batches, with the reference's models fitted once."""
     asked = logs.task(prediction, "label", metric, 0.5)
-    reference = tables.logged_reference(asked, as_table("reference", table), None, 0)
+    reference = logged_reference(asked, as_table("reference", table), None, 0)
     return lambda batch: reference.estimate(as_table("batch", batch), 0.95, 0)
 
 

@@ -10,7 +10,7 @@ from scipy.special import expit
 from scipy.stats import norm
 
 from shiftgauge._learn.overlap import Overlap
-from shiftgauge._learn.performance import chance, trust
+from shiftgauge._learn.performance import estimator, trust
 from shiftgauge._learn.performance.logs import Log
 from shiftgauge._learn.performance.metrics import METRICS, OF_REGRESSORS, Predictions
 from shiftgauge._learn.performance.result import LEVELS
@@ -44,7 +44,9 @@ def test_chance_seldom_passes_the_margin(metric, size, centre, rng):
             reference, batch = classified(rng, 600, centre), classified(rng, size, centre)
         change = batch.log.realised(metric) - reference.log.realised(metric)
         drop = change if metric in OF_REGRESSORS else -change
-        n_false_alarms += drop > chance.margins(metric, reference, batch)[LEVELS.index(0.05)]
+        n_false_alarms += (
+            drop > estimator._chance_margins(metric, reference, batch)[LEVELS.index(0.05)]
+        )
     assert n_false_alarms <= 9  # At a true 5%, more have a chance of 3%.
 
 
@@ -53,7 +55,9 @@ def test_the_margin_of_large_tables_is_that_of_two_shares(rng):
     shares = [(sample.log.realised("accuracy"), sample.log.size) for sample in samples]
     error = np.sqrt(sum(share * (1 - share) / size for share, size in shares))
     expected = norm.isf(LEVELS[:-2]) * error
-    np.testing.assert_allclose(chance.margins("accuracy", *samples)[:-2], expected, rtol=0.03)
+    np.testing.assert_allclose(
+        estimator._chance_margins("accuracy", *samples)[:-2], expected, rtol=0.03
+    )
 
 
 @pytest.mark.parametrize("metric", OF_REGRESSORS)

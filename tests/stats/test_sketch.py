@@ -11,7 +11,8 @@ from shiftgauge import _engine
 from shiftgauge._cli.main import main
 from shiftgauge._engine import Segments
 from shiftgauge._engine.data import maps
-from shiftgauge._stats.sketch import cells, estimate, landmarks, moments, scope
+from shiftgauge._stats.inference import sketched
+from shiftgauge._stats.sketch import cells, estimate, landmarks, scope
 from shiftgauge._stats.sketch.pool import Pool
 from tests.support import reference
 from tests.support.batch_jobs import KERNEL, mapped, samples
@@ -76,7 +77,7 @@ def test_moments_give_each_bins_correlations(rng, monkeypatch):
     monkeypatch.setattr(maps, "CHUNK_BYTES", 500)  # so that it takes many chunks and scans
     z = rng.random((1500, 4)) @ rng.normal(size=(4, 4)) + 1e6
     labels = rng.integers(3, size=1500)
-    first, second = moments.by_bin(pool_of(z[:900], z[900:]), Segments(labels, 3), rng)
+    first, second = sketched.moments_by_bin(pool_of(z[:900], z[900:]), Segments(labels, 3), rng)
     for each, size in enumerate(np.bincount(labels)):
         scatter = second[each].reshape(4, 4) - np.outer(first[each], first[each]) / size
         spreads = np.sqrt(scatter.diagonal())

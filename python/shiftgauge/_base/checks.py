@@ -10,7 +10,11 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
+from shiftgauge._base import platform
+
 _Option = TypeVar("_Option", bound=str)
+
+_SURELY_FITS = 2**26
 
 
 def real(name: str, value: Any) -> float:
@@ -92,3 +96,19 @@ def records_gradient(value: Any) -> bool:
     """Return whether this is a tensor whose uses autograd is recording."""
     is_tensor = hasattr(type(value), "requires_grad") and "torch" in sys.modules
     return is_tensor and value.requires_grad and sys.modules["torch"].is_grad_enabled()
+
+
+class TooLargeError(MemoryError, ValueError):
+    """Caught as NumPy's failure to allocate, or as any other bad input."""
+
+
+def require_memory(n_bytes: int, what: str, advice: str) -> None:
+    """Raise an error that names what needs these bytes, unless they fit in memory."""
+    if n_bytes <= _SURELY_FITS:
+        return
+    limit = platform.memory_limit()
+    if limit is not None and n_bytes > limit:
+        raise TooLargeError(
+            f"{what} is too large for memory: it needs {n_bytes / 1e9:,.1f} GB, and there are "
+            f"{limit / 1e9:,.1f} GB; {advice}"
+        )

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from shiftgauge._cli import compare, logs, tables
 from shiftgauge._drift.timeline import history, judging, layout, periods, recording, strays
-from shiftgauge._drift.timeline.identity import Identity
+from shiftgauge._drift.timeline.history import Identity
 from shiftgauge._drift.timeline.periods import Cutting
 from shiftgauge._report import timeline_data, timeline_text
 from shiftgauge._report.chronicle import Chronicle, Entry, listed

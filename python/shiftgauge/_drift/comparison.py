@@ -15,7 +15,7 @@ from shiftgauge._drift.faults import wording
 from shiftgauge._drift.faults.record import Record
 from shiftgauge._drift.faults.rules import faults_of, surveyed
 from shiftgauge._drift.findings import Judged
-from shiftgauge._drift.signals import joint, of_columns, of_rows, plan
+from shiftgauge._drift.signals import joint, of_columns, of_rows
 from shiftgauge._drift.signals.joint import Joint
 from shiftgauge._drift.signals.signal import Signal, pvalues
 from shiftgauge._report import verdict
@@ -155,7 +155,7 @@ def report(
         return untested
     source, target, units = within.source, within.target, within.units
     pairs, rng = found.pairs, _engine.generator(rng)
-    splits = strata.splits(units, within.matched, plan.RESAMPLES, rng)
+    splits = strata.splits(units, within.matched, joint.RESAMPLES, rng)
     together = joint.tested([*pairs, *within.strata], units, splits, rng)
     mmd2 = baseline.mmd2 if baseline else _pooled_size(pairs, together)
     at_least = baseline.least_alpha() if baseline else 0.0
@@ -236,7 +236,7 @@ def _untested(
 def _pooled_size(pairs: Sequence[Pair], together: Joint) -> float:
     """Return the MMD^2 of the tables. It takes the rows that the test dropped, if that is cheap."""
     size = len(pairs[0].codes)
-    if len(together.rows) == size or size > plan.most_rows(together.encoded.shape[1]):
+    if len(together.rows) == size or size > joint.most_rows(together.encoded.shape[1]):
         return together.test.mmd2
     x, y = np.split(encoding.encoded(pairs), [pairs[0].counts[0].sum()])
     return estimators.mmd2(x, y)

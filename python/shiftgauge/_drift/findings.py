@@ -12,7 +12,7 @@ from shiftgauge._drift import describe
 from shiftgauge._drift.calibration import Standing
 from shiftgauge._drift.signals.signal import OF_ONE_COLUMN, Signal
 from shiftgauge._report.records import Calibration, Feature, Finding, Thresholds
-from shiftgauge._tables.remarks import Remark
+from shiftgauge._tables.pairing import Remark
 
 _DEFAULT_ALPHA = Thresholds().alpha
 _OF_SEVERAL = ("dependence", "shift")

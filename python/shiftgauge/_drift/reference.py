@@ -12,7 +12,7 @@ import numpy as np
 
 import shiftgauge
 from shiftgauge._base import files
-from shiftgauge._base.public import Exported
+from shiftgauge._base.result import Exported
 from shiftgauge._base.types import Data, Seed
 from shiftgauge._drift import calibration, comparison, context, model, sizes, storage
 from shiftgauge._drift.baseline import Baseline

@@ -9,7 +9,7 @@ import numpy as np
 
 from shiftgauge import _engine
 from shiftgauge._base.types import Floats, Indices
-from shiftgauge._drift.signals import plan
+from shiftgauge._drift.signals import joint
 from shiftgauge._engine import Factor
 from shiftgauge._engine.kernels.classes import Kernel, RadialKernel
 from shiftgauge._stats.inference.strata import Matched
@@ -30,10 +30,10 @@ def measured(pairs: Sequence[Pair], kernel: Kernel, own_means: OwnMeans) -> floa
     source_rows = _some_of(m)
     rows = np.concatenate([source_rows, m + _some_of(n)]) if max(m, n) > _MOST_ROWS else None
     x, y = np.split(encoding.encoded(pairs, frozen=True, only=rows), [len(source_rows)])
-    is_radial, room = isinstance(kernel, RadialKernel), plan.most_rows(x.shape[1])
+    is_radial, room = isinstance(kernel, RadialKernel), joint.most_rows(x.shape[1])
     if is_radial and min(m, n) > room:
         return mmd2(x, y, kernel=kernel, estimator="sketch", rng=0)
-    if not is_radial or m + n <= plan.FEWEST_ROWS:
+    if not is_radial or m + n <= joint.FEWEST_ROWS:
         return mmd2(x, y, kernel=kernel)
     source, target = _engine.as_samples({"x": x, "y": y})
     sums = _engine.margins([Factor(kernel._formula(), [target], [source])]).rows
@@ -45,7 +45,7 @@ def of_matched(pairs: Sequence[Pair], matched: Matched, kernel: Kernel) -> float
     """Return the unbiased MMD^2 of the matched rows, in the encoding of the whole source."""
     encoded = encoding.encoded(pairs, frozen=True)[matched.pooled_rows()]
     x, y = np.split(encoded, [len(matched.x_rows)])
-    if isinstance(kernel, RadialKernel) and len(encoded) > plan.most_rows(encoded.shape[1]):
+    if isinstance(kernel, RadialKernel) and len(encoded) > joint.most_rows(encoded.shape[1]):
         return mmd2(x, y, kernel=kernel, estimator="sketch", rng=0)
     return mmd2(x[_some_of(len(x))], y[_some_of(len(y))], kernel=kernel)
 

@@ -24,14 +24,12 @@ from shiftgauge._engine.primitives import (
     gradient,
     loss_on_device,
     margins,
-    matmul,
-    segment_sums,
-    store,
-)
-from shiftgauge._engine.several import (
     margins_by_kernel,
+    matmul,
     passes_for,
+    segment_sums,
     segment_sums_by_kernel,
+    store,
     sums_against,
 )
 from shiftgauge._engine.small import small_sums

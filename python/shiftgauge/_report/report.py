@@ -11,7 +11,7 @@ from shiftgauge._base import files
 from shiftgauge._base.result import Result
 from shiftgauge._base.types import Doubles
 from shiftgauge._drift import findings
-from shiftgauge._drift.signals import plan
+from shiftgauge._drift.signals import joint
 from shiftgauge._learn.performance.result import PerformanceEstimate
 from shiftgauge._report import drop, text, verdict
 from shiftgauge._report.records import (
@@ -139,7 +139,7 @@ class Report(Result):
         decided = verdict.decide(
             self._candidates,
             pvalue=self.pvalue if self.features else None,
-            n_resamples=plan.RESAMPLES if self._null is None else len(self._null),
+            n_resamples=joint.RESAMPLES if self._null is None else len(self._null),
             mmd2=self.mmd2,
             calibration=self.calibration,
             limits=limits,

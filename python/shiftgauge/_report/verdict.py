@@ -6,7 +6,7 @@ import dataclasses
 from collections.abc import Iterable, Sequence
 
 from shiftgauge._base import checks
-from shiftgauge._drift.signals.plan import RESAMPLES
+from shiftgauge._drift.signals.joint import RESAMPLES
 from shiftgauge._report.kinds import KINDS
 from shiftgauge._report.records import Calibration, Finding, Thresholds, Verdict
 

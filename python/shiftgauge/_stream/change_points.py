@@ -18,7 +18,7 @@ from shiftgauge._base import checks
 from shiftgauge._base.result import Result
 from shiftgauge._base.types import Data, Doubles, Floats, Indices, Seed
 from shiftgauge._stats import serial
-from shiftgauge._stream import series
+from shiftgauge._stats.serial import memory
 from shiftgauge._stream.bursts import Scan
 from shiftgauge._stream.splits import Searcher, Split
 from shiftgauge._tables.table import is_table, require_width
@@ -108,7 +108,7 @@ def change_points(
     if run_length != "auto":
         return search(run_length)
     in_order = serial.of_array(rows)
-    if series.span_between(in_order, [0, len(rows)]) is None:
+    if memory.span_between(in_order, [0, len(rows)]) is None:
         return search(None)
     # Each search starts from the same state, so it gives what its run length alone would give.
     return _settled(in_order, functools.cache(lambda run: search(run, copy.deepcopy(generator))))
@@ -120,12 +120,12 @@ def _settled(rows: serial.Series, search: Callable[[int | None], ChangePoints]) 
     Changes look like memory, and memory like changes. So this starts with runs that may be too
     short, and alternates. False changes hide only part of the memory, so the runs then grow.
     """
-    run = serial.run_for(series.local_span(rows), rows.size, _FEWEST_RUNS)
+    run = serial.run_for(memory.local_span(rows), rows.size, _FEWEST_RUNS)
     tried = set()
     while True:
         found = search(run)
         tried.add(run)
-        span = series.span_between(rows, [0, *found.positions.tolist(), rows.size])
+        span = memory.span_between(rows, [0, *found.positions.tolist(), rows.size])
         wanted = serial.run_for(span, rows.size, _FEWEST_RUNS)
         if wanted in tried or len(tried) == _MOST_SEARCHES:
             return search(max(run or 0, wanted or 0) or None)

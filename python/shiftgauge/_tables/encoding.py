@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 
-from shiftgauge._base import memory
+from shiftgauge._base import checks
 from shiftgauge._base.types import Floats, Indices
 from shiftgauge._tables.pairing import Pair
 
@@ -33,7 +33,7 @@ def encoded(pairs: Sequence[Pair], *, frozen: bool = False, only: Indices | None
         pairs = [pair for pair in pairs if not pair.provisional] or pairs
     parts = [part for pair in pairs for part in _parts(pair, frozen)]
     size, width = len(pairs[0].codes if only is None else only), sum(part.width for part in parts)
-    memory.require(8 * size * width, "the encoded table", "compare fewer columns")
+    checks.require_memory(8 * size * width, "the encoded table", "compare fewer columns")
     matrix = np.empty((size, width), np.float32)
     step = max(_FEWEST_ROWS, _CELLS_AT_ONCE // width)  # These rows stay in the cache.
     for first in range(0, size, step):

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftgauge._base.types import Flags, Indices
-from shiftgauge._engine.data.whole_numbers import LARGEST_EXACT
+from shiftgauge._engine.data.rounding import LARGEST_EXACT
 from shiftgauge._tables.column import MISSING_CODE, Column, remembered
 
 _SAME_NUMBER = 1e-14  # Spreadsheets keep 15 digits, so numbers this close are the same.

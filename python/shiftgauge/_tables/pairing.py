@@ -15,7 +15,6 @@ from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.labels import Respelling
 from shiftgauge._tables.names import loosely
-from shiftgauge._tables.remarks import Remark
 from shiftgauge._tables.selection import GROUPS, IGNORED, NOT_READ, Options, Selection, counterparts
 
 MOST_CATEGORIES = 100_000
@@ -302,3 +301,21 @@ def _of_embeddings(a: Column, b: Column) -> Pair:
             present = column.codes != MISSING_CODE
             own[present] = column.levels[column.codes[present]]
     return pair._replace(vectors=vectors)
+
+
+class Remark(NamedTuple):
+    """Holds one thing that was merged, reinterpreted or left out. A report makes it a finding."""
+
+    kind: Literal["type", "respelled", "unchecked", "absent", "added"]
+    """What happened to the column.
+
+    - "type": the target has cells that are not of the source's type. They count as missing, or the
+      column is left out, and the rest is compared. This must fail a verdict.
+    - "respelled": the tables spell some label or missing value differently, and it counts as one.
+    - "unchecked": a guess left the column out, or would have if the target had it.
+    - "absent": only the source has the column, which would have been compared. This must fail too.
+    - "added": only the target has it.
+    """
+    column: Hashable
+    text: str
+    """A clause that begins with the column's name, and has no full stop."""

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from shiftgauge._base import checks
-from shiftgauge._base.public import Exported
+from shiftgauge._base.result import Exported
 from shiftgauge._base.types import Seed
 from shiftgauge.torch._plain import without_autocast
 

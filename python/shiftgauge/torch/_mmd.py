@@ -12,7 +12,7 @@ from torch import Tensor
 
 from shiftgauge import _engine
 from shiftgauge._base import checks, settings
-from shiftgauge._base.public import Exported
+from shiftgauge._base.result import Exported
 from shiftgauge._engine import Factor
 from shiftgauge._engine.backends.gpu.device import BrokenTritonError, obstacle
 from shiftgauge._engine.data.inputs import NotFiniteError

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import betaln, gammaln, ndtr
 
 from shiftgauge._drift.context import Narrowed
-from shiftgauge._drift.faults import links, survey
+from shiftgauge._drift.faults import survey
 from shiftgauge._drift.faults.record import MANY_OUTSIDE, Range, Record
 from shiftgauge._drift.faults.segments import Segments
 from shiftgauge._drift.faults.survey import Fault, Link, Mark, Overflow, Share, Survey
@@ -46,7 +46,7 @@ def surveyed(within: Narrowed, *, calibrated: bool) -> Survey:
     return Survey(
         shares=[share for share in shares if share.rows > share.usual * share.size],
         overflows=[found for pair in within.whole if (found := survey.overflow(pair))],
-        links=links.of_columns(pairs),
+        links=survey.links_of(pairs),
         n_columns=len(pairs),
         n_segments=len(segments),
         units_per_row=(1, 1) if calibrated else (units.counts[0] / m, units.counts[1] / n),

@@ -156,3 +156,10 @@ def column_order(
             f"({'; '.join(problems)}); pass arrays to match them by position"
         )
     return [position[column] for column in model]
+
+
+def feature_names(columns: list[Hashable] | None) -> Any:
+    """Return ``feature_names_in_``, which scikit-learn defines only if all the names are text."""
+    if not columns or not all(isinstance(column, str) for column in columns):
+        raise AttributeError("feature_names_in_ needs a fit on columns whose names are all text")
+    return np.array(columns, object)

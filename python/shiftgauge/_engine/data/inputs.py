@@ -12,10 +12,10 @@ import numpy as np
 from shiftgauge import _core
 from shiftgauge._base import progress
 from shiftgauge._base.types import Data, Doubles, Floats, Indices
-from shiftgauge._engine.data import arrays, compact, maps, rounding
+from shiftgauge._engine.data import arrays, maps, rounding
 from shiftgauge._engine.data.mapped import Mapped
-from shiftgauge._engine.data.sample import Sample, split_among
-from shiftgauge._engine.data.whole_numbers import LARGEST_EXACT, require_exact_enough
+from shiftgauge._engine.data.rounding import LARGEST_EXACT, require_exact_enough
+from shiftgauge._engine.data.sample import FEWEST_CELLS, Compact, Sample, split_among
 
 
 class NotFiniteError(ValueError):
@@ -44,8 +44,8 @@ def _finite_sample(name: str, data: Data, columns: list[Hashable] | None) -> Sam
     grid = arrays.as_grid(name, data)
     if grid.base is not None and columns is None and maps.streams(grid):
         return _scanned(Mapped(name, grid, 0.0, None, arrays.is_double(name, grid.dtype)))
-    if grid.size >= compact.FEWEST_CELLS and columns is None and arrays.is_compact(grid):
-        return compact.Compact(name, grid, max(-float(grid.min()), float(grid.max())))
+    if grid.size >= FEWEST_CELLS and columns is None and arrays.is_compact(grid):
+        return Compact(name, grid, max(-float(grid.min()), float(grid.max())))
     values = arrays.as_floats(name, grid, columns)
     return Sample(name, values, _checked_magnitude(name, values, 0, columns), columns)
 

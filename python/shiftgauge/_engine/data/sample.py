@@ -15,6 +15,9 @@ from shiftgauge._engine.data import arrays, maps
 
 _Found = TypeVar("_Found")
 
+FEWEST_CELLS = 2**17
+"""A smaller array is simply copied to floats."""
+
 
 class Sample:
     """Finite rows of numbers, in memory. Statistics never read `values`.
@@ -185,3 +188,32 @@ def split_among(samples: Iterable[Sample], rows: Indices) -> Iterator[tuple[Samp
 
 def _projected(rows: Floats, _: int) -> Doubles:
     return _core.project(progress.runtime(), rows)
+
+
+class Compact(Sample):
+    """Rows of 8-bit or 16-bit integers in memory, which count as float64."""
+
+    __slots__ = ("_floats",)
+    in_memory = False
+
+    def __init__(self, name: str, values: Any, magnitude: float) -> None:
+        assert arrays.is_compact(values)
+        super().__init__(name, values, magnitude, None, double=True)
+        self._floats: Floats | None = None
+
+    def holding(self, values: Any) -> Sample:
+        return Compact(self.name, values, self.magnitude)
+
+    def on_host(self) -> Floats:
+        if self._floats is None:
+            self._floats = self.values.astype(np.float64)
+        return self._floats
+
+    def as_stored(self) -> Any:
+        return self.values
+
+    def read(self, rows: Rows) -> Floats:
+        return self.values[rows].astype(np.float64)
+
+    def transformed(self, function: Callable[[Floats], Floats]) -> Sample:
+        return Sample(self.name, function(self.on_host()), self.magnitude)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
 from shiftgauge._base import checks
-from shiftgauge._base.public import Exported
+from shiftgauge._base.result import Exported
 from shiftgauge._base.types import Data, Indices
 from shiftgauge._engine import Formula, Term
 from shiftgauge._engine.backends.profiles import Metric

@@ -10,11 +10,11 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
 from shiftgauge import _engine
-from shiftgauge._base import checks, memory
-from shiftgauge._base.names import feature_names
-from shiftgauge._base.public import Exported
+from shiftgauge._base import checks
+from shiftgauge._base.result import Exported
 from shiftgauge._base.types import Data, Floats, Seed
 from shiftgauge._engine import Sample
+from shiftgauge._engine.data.arrays import feature_names
 
 
 class MultilinearMap(BaseEstimator, Exported):  # type: ignore[misc]
@@ -77,7 +77,7 @@ class MultilinearMap(BaseEstimator, Exported):  # type: ignore[misc]
         )
         if self.projections_ is None:
             n_bytes = f.size * f.width * g.width * dtype.itemsize
-            memory.require(n_bytes, "the exact multilinear map", "set n_components")
+            checks.require_memory(n_bytes, "the exact multilinear map", "set n_components")
             mapped = (a[:, :, None] * b[:, None, :]).reshape(f.size, -1)
         else:
             of_f, of_g = (matrix.astype(dtype, copy=False) for matrix in self.projections_)

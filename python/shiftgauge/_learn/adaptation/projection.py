@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -10,17 +11,16 @@ from sklearn.base import BaseEstimator, ClassNamePrefixFeaturesOutMixin, Transfo
 from sklearn.utils.validation import check_is_fitted, validate_data
 
 from shiftgauge import _engine
-from shiftgauge._base import categories, checks, memory
-from shiftgauge._base.public import Exported
-from shiftgauge._base.result import printable
+from shiftgauge._base import categories, checks
+from shiftgauge._base.result import Exported, printable
 from shiftgauge._base.types import Data, Doubles, Flags, Floats
 from shiftgauge._engine import Sample
 from shiftgauge._engine.kernels import fitting
-from shiftgauge._engine.kernels.classes import RadialKernel
-from shiftgauge._learn.adaptation import kernel_params, solvers
+from shiftgauge._engine.kernels.classes import Kernel, RadialKernel
+from shiftgauge._learn.adaptation import solvers
 from shiftgauge._learn.adaptation.pencil import Solution
 from shiftgauge._learn.divergence import pooling
-from shiftgauge._learn.divergence.scaling import scaler_for
+from shiftgauge._learn.divergence.pooling import scaler_for
 
 _Self = TypeVar("_Self", bound="Projection")
 _FLOATS = [np.float64, np.float32]
@@ -51,7 +51,7 @@ class Projection(
         """Return the parameters; if `deep`, with the kernel's fields, such as ``kernel__sigma``."""
         params: dict[str, Any] = super().get_params(deep)
         if deep:
-            for name, value in kernel_params.fields_of(self.kernel).items():
+            for name, value in fields_of(self.kernel).items():
                 params[f"kernel__{name}"] = value
         return params
 
@@ -60,7 +60,7 @@ class Projection(
         nested = [name for name in params if name.startswith("kernel__")]
         changes = {name.removeprefix("kernel__"): params.pop(name) for name in nested}
         if changes:
-            params["kernel"] = kernel_params.with_fields(params.get("kernel", self.kernel), changes)
+            params["kernel"] = with_fields(params.get("kernel", self.kernel), changes)
         super().set_params(**params)
         return self
 
@@ -143,7 +143,9 @@ class Projection(
         rows: Any = validate_data(self, X, dtype=_FLOATS, accept_sparse="csr", **options)
         if pooling.is_sparse(rows):  # as a one-hot encoder gives by default
             n_bytes = 16 * rows.shape[0] * rows.shape[1]
-            memory.require(n_bytes, "a dense copy of X", "reduce it first, as TruncatedSVD does")
+            checks.require_memory(
+                n_bytes, "a dense copy of X", "reduce it first, as TruncatedSVD does"
+            )
             rows = rows.toarray()
         return np.asarray(rows)
 
@@ -248,3 +250,29 @@ def mean_gap(source: Flags, target: Flags) -> Doubles:
     """Return the weights that give the mean over one set of rows less that over the other."""
     gap: Doubles = source / max(source.sum(), 1) - target / max(target.sum(), 1)
     return gap
+
+
+def fields_of(kernel: Any) -> dict[str, Any]:
+    """Return the kernel's fields. None stands for the default kernel, and "primal" has none."""
+    if kernel is not None and not isinstance(kernel, Kernel):
+        return {}
+    chosen: Any = fitting.checked(kernel)
+    return {field.name: getattr(chosen, field.name) for field in dataclasses.fields(chosen)}
+
+
+def with_fields(kernel: Any, changes: dict[str, Any]) -> Any:
+    """Return a kernel with these fields changed. Kernels are shared, so none is ever altered."""
+    fields = fields_of(kernel)
+    if unknown := [name for name in changes if name not in fields]:
+        raise ValueError(
+            f"Invalid parameter {unknown[0]!r} for kernel {kernel!r}. "
+            f"Valid parameters are: {sorted(fields)!r}."
+        )
+    # A kernel has a sigma or a scale, so whichever is set takes the other's place.
+    if changes.get("sigma") is not None:
+        changes = {"scale": 1.0} | changes
+    elif "scale" in changes:
+        changes = {"sigma": None} | changes
+    before: Any = fitting.checked(kernel)
+    after = dataclasses.replace(before, **changes)
+    return kernel if after == before else after

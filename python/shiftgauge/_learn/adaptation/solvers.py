@@ -14,7 +14,7 @@ from scipy import linalg
 from threadpoolctl import threadpool_limits
 
 from shiftgauge import _engine
-from shiftgauge._base import memory, progress
+from shiftgauge._base import checks, progress
 from shiftgauge._base.settings import config
 from shiftgauge._base.types import Doubles, Indices
 from shiftgauge._engine import Factor, Formula, Sample
@@ -74,7 +74,7 @@ class Dense:
         advice: str = 'use solver="matrix-free" or "nystrom"',
     ) -> None:
         width = rows.size if formula else rows.width
-        memory.require(
+        checks.require_memory(
             16 * width * (rows.size + width),
             f"a dense solve of {rows.size:,} x {width:,}",
             advice if formula else "use kernel=sg.Linear()",
@@ -153,7 +153,7 @@ class MatrixFree:
         """Return the solution, or None if the allowed restarts do not reach it."""
         size, width = self._rows.size, count + self._SPARE_VECTORS
         columns = self._STEPS * (width + e.shape[1] + 1)
-        memory.require(
+        checks.require_memory(
             48 * size * min(columns, size), "the matrix-free solve", 'use solver="nystrom"'
         )
         start = self._rng.standard_normal((size, width)) if self._start is None else self._start
@@ -220,7 +220,7 @@ class Nystrom:
     def __init__(
         self, formula: Formula, rows: Sample, rooted: bool, landmarks: int, rng: np.random.Generator
     ) -> None:
-        memory.require(
+        checks.require_memory(
             48 * min(landmarks, rows.size) ** 2, "the Nystrom solve", "lower n_landmarks"
         )
         nystrom = lowrank.Nystrom(formula, rows, landmarks, rng)

@@ -154,7 +154,7 @@ def _critics_rise(
 
     Each half of the rows trains a critic that is scored on the other half.
     """
-    from shiftgauge._learn.divergence.scaling import scaler_for
+    from shiftgauge._learn.divergence.pooling import scaler_for
 
     rows = domains.features_of([source, target]).pooled().astype(np.float64)
     rows = scaler_for(rows).transform(rows)

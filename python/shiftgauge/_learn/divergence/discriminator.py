@@ -9,7 +9,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import RidgeClassifier
 
 from shiftgauge._base.types import Data, Doubles, Indices
-from shiftgauge._learn.divergence.scaling import scaler_for
+from shiftgauge._learn.divergence.pooling import scaler_for
 
 _FOLDS = 3
 

@@ -12,8 +12,7 @@ from shiftgauge._base.types import Data
 from shiftgauge._learn.divergence import mixed
 from shiftgauge._learn.divergence.family import Family
 from shiftgauge._learn.divergence.finite import Finite
-from shiftgauge._learn.divergence.stumps import Stumps
-from shiftgauge._learn.divergence.table_stumps import TableStumps
+from shiftgauge._learn.divergence.stumps import Stumps, TableStumps
 from shiftgauge._stats import deviations
 
 

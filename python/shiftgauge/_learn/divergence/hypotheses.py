@@ -10,8 +10,7 @@ from typing import Any
 import numpy as np
 
 from shiftgauge import _engine
-from shiftgauge._base.public import Exported
-from shiftgauge._base.result import printable
+from shiftgauge._base.result import Exported, printable
 from shiftgauge._base.types import Data
 from shiftgauge._learn.divergence import domains, mixed, pooling
 

@@ -6,6 +6,7 @@ import sys
 from typing import Any
 
 import numpy as np
+from sklearn.preprocessing import StandardScaler
 
 from shiftgauge._base.types import Data
 
@@ -138,3 +139,12 @@ def _with_columns(rows: Data, columns: dict[int, Any]) -> Data:
     for j, values in columns.items():
         rows[:, j] = values
     return rows
+
+
+def scaler_for(rows: Data) -> Any:
+    """Return a scaler that is fitted to the rows. It gives arrays whatever `set_config` says.
+
+    The setting itself is left alone, since the user's own models may rely on it.
+    """
+    scaler = StandardScaler(with_mean=not is_sparse(rows))
+    return scaler.set_output(transform="default").fit(rows)

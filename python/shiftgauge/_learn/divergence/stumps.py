@@ -11,9 +11,9 @@ from typing import Any
 import numpy as np
 
 from shiftgauge import _core
-from shiftgauge._base import progress
-from shiftgauge._base.types import Indices
-from shiftgauge._learn.divergence import domains, pooling
+from shiftgauge._base import checks, progress
+from shiftgauge._base.types import Data, Indices
+from shiftgauge._learn.divergence import domains, mixed, pooling
 from shiftgauge._learn.divergence.domains import Features
 from shiftgauge._learn.divergence.family import Family, Labelled
 from shiftgauge._learn.divergence.hypotheses import Stump
@@ -161,3 +161,60 @@ def _columns(features: Features) -> Any:
     if not pooling.is_sparse(first):
         return features.parts
     return first.shape[0], first.indptr.astype(np.int64), first.indices.astype(np.int64), first.data
+
+
+class TableStumps(Stumps):
+    """Searches a matrix that has the ranks of each numeric column, and a flag for each label."""
+
+    def __init__(self, source: Data, target: Data) -> None:
+        self._pairs = []
+        for pair in mixed.pairs_of(source, target):
+            if pair.kind == "embedding":
+                checks.warn(f"{pair.name} was not compared, since stumps take no embedding")
+            else:
+                self._pairs.append(pair)
+        if not self._pairs:
+            raise ValueError("stumps take no embedding; pass its vectors as a matrix")
+        # Each column of the matrix is a pair's place, with the code that it flags or else None.
+        self._columns = [
+            (place, code)
+            for place, pair in enumerate(self._pairs)
+            for code in ([None] if pair.kind == "numeric" else np.flatnonzero(pair.counts.any(0)))
+        ]
+        shape = len(self._pairs[0].codes), len(self._columns)
+        checks.require_memory(8 * math.prod(shape), "the encoded table", "pass fewer categories")
+        matrix = np.empty(shape, order="F")
+        for values, (place, code) in zip(matrix.T, self._columns, strict=True):
+            codes = self._pairs[place].codes
+            values[:] = codes if code is None else codes != code
+        first, second = np.split(matrix, [self._pairs[0].counts[0].sum()])
+        super().__init__(first, second, None)
+
+    def gap_slack(self, delta: float) -> float:
+        # The labels come from the data, so there is no fixed list of columns to take a union over.
+        return self.choice_slack(delta)
+
+    def _count_cuts(self, size: int) -> int:
+        return len(self._pairs) * size  # Each row may have a label of its own.
+
+    def _stump(self, cut: tuple[int, float], classes: Sequence[Any] | None = None) -> Stump:
+        column, threshold = cut
+        place, flagged = self._columns[max(column, 0)]
+        pair = self._pairs[place]
+        if isinstance(pair.name, int):  # Rows without names are read by position.
+            place = pair.name
+        if column < 0:
+            return Stump(column=place, name=pair.name, threshold=math.inf, missing_below=True)
+        code = int(threshold if flagged is None else flagged)
+        if code == 0:
+            return Stump(column=place, name=pair.name, threshold=-math.inf, missing_below=True)
+        level = pair.levels[code - 1]
+        if flagged is not None:
+            return Stump(column=place, name=pair.name, threshold=0.0, category=level)
+        return Stump(
+            column=place,
+            name=pair.name,
+            threshold=float(level),
+            float32=pair.levels.dtype == np.float32,
+            missing_below=bool(pair.counts[:, 0].any()),
+        )

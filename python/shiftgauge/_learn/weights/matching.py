@@ -13,13 +13,13 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
+from scipy import linalg
 from threadpoolctl import threadpool_limits
 
 from shiftgauge import _engine
-from shiftgauge._base import memory, settings
-from shiftgauge._base.types import Doubles, Floats
+from shiftgauge._base import checks, settings
+from shiftgauge._base.types import Doubles, Flags, Floats
 from shiftgauge._engine import Factor, Formula, Sample
-from shiftgauge._learn.weights.simplex import LeastSquares, nearest_weights
 from shiftgauge._stats.mmd.lowrank import Nystrom
 
 _TOLERANCE = 1e-4  # The search ends when the duality gap is this share of the objective.
@@ -28,6 +28,11 @@ _MOST_EXACT_ROWS, _LARGE_TOLERANCE = 30_000, 0.01
 _LANDMARKS, _LARGE_LANDMARKS = (192, 2048), (512, 2048)  # The second count is for a second try.
 _MOST_PRODUCTS = 500
 _MARGIN = 1.3  # The remainder's curvature is taken as this many times the most that was met.
+
+_MOST_STEPS = 300
+_SHORTEST_STEP = 1e-9
+_SUFFICIENT_RISE = 1e-4  # A step must gain this share of what its slope promises.
+_CHUNK_ROWS = 4096
 
 
 class Witness(NamedTuple):
@@ -123,7 +128,7 @@ def _landmark_problem(
     nystrom = Nystrom(discrepancy.formula, source, count, rng)
     shape = (source.size, nystrom.basis.shape[1])
     n_bytes = math.prod(shape) * np.dtype(dtype).itemsize
-    memory.require(n_bytes, "the source's landmark features", 'use method="classifier"')
+    checks.require_memory(n_bytes, "the source's landmark features", 'use method="classifier"')
     # The basis magnifies rounding, so the target's mean is taken from kernel values in float64.
     mean = discrepancy.target_embedding(nystrom.landmarks.widened()) @ nystrom.basis
     features: Floats = np.empty(shape, dtype)
@@ -173,3 +178,78 @@ def _refined(
         slope_ahead = tried_slope + momentum * (tried_slope - slope)
         witness, slope = tried, tried_slope
     return witness
+
+
+def nearest_weights(values: Doubles) -> Doubles:
+    """Return the nearest vector that is not negative and sums to 1, by Michelot's method."""
+    values = values - values.max()  # The largest stays above the level, however it is rounded.
+    above = values[values > -1]
+    while True:
+        level = (above.sum() - 1) / len(above)
+        remaining = above[above > level]
+        if len(remaining) == len(above):
+            return np.maximum(values - level, 0)
+        above = remaining
+
+
+class LeastSquares:
+    """Minimises |F'w|^2 + 2 costs'w + penalty |w|^2 over the weights w.
+
+    The dual problem has one variable for each feature, and is quadratic while the same rows have
+    weight. So Newton's method solves it in a few steps, and in one or two after a small change.
+    """
+
+    def __init__(self, features: Floats) -> None:
+        self._features = features
+        size, width = features.shape
+        self._dual = np.zeros(width)
+        # These are the rows that have weight, the sum of their features, and of their products.
+        self._active = np.zeros(size, bool)
+        self._sums, self._products = np.zeros(width), np.zeros((width, width))
+
+    def residual(self, weights: Doubles) -> Doubles:
+        """Return F'w."""
+        return (weights.astype(self._features.dtype) @ self._features).astype(np.float64)
+
+    def at_rows(self, coefficients: Doubles) -> Doubles:
+        """Return F @ coefficients."""
+        return (self._features @ coefficients.astype(self._features.dtype)).astype(np.float64)
+
+    def solve(self, costs: Doubles, penalty: float, tolerance: float) -> Doubles:
+        """Return the best weights. The search starts where the last one ended."""
+
+        def best_reply(dual: Doubles, prices: Doubles) -> tuple[Doubles, float]:
+            weights = nearest_weights(-prices / penalty)
+            return weights, float(weights @ (2 * prices + penalty * weights) - dual @ dual)
+
+        prices = self.at_rows(self._dual) + costs
+        weights, value = best_reply(self._dual, prices)
+        for _ in range(_MOST_STEPS):
+            slope = self.residual(weights) - self._dual
+            if slope @ slope <= tolerance:
+                break
+            step = linalg.cho_solve(linalg.cho_factor(self._curvature(weights > 0, penalty)), slope)
+            change, length = self.at_rows(step), 1.0
+            while length > _SHORTEST_STEP:
+                tried, reached = best_reply(self._dual + length * step, prices + length * change)
+                if reached > value + _SUFFICIENT_RISE * length * (slope @ step):
+                    break
+                length /= 2
+            else:
+                break  # Rounding hides any further gain.
+            self._dual += length * step
+            prices += length * change
+            weights, value = tried, reached
+        return weights
+
+    def _curvature(self, active: Flags, penalty: float) -> Doubles:
+        """Return the dual's curvature, at the cost of the rows that gained or lost all weight."""
+        for sign, changed in ((1, active & ~self._active), (-1, self._active & ~active)):
+            rows = np.flatnonzero(changed)
+            for start in range(0, len(rows), _CHUNK_ROWS):
+                chunk = np.asarray(self._features[rows[start : start + _CHUNK_ROWS]], np.float64)
+                self._sums += sign * chunk.sum(axis=0)
+                self._products += sign * (chunk.T @ chunk)
+        self._active = active
+        scatter = self._products - np.outer(self._sums, self._sums / active.sum())
+        return np.eye(len(scatter)) + scatter / penalty

@@ -8,15 +8,15 @@ from typing import Any, Literal
 import numpy as np
 
 from shiftgauge import _engine
-from shiftgauge._base import checks, memory
-from shiftgauge._base.names import feature_names
-from shiftgauge._base.public import Exported
+from shiftgauge._base import checks
+from shiftgauge._base.result import Exported
 from shiftgauge._base.settings import config
 from shiftgauge._base.types import Data, Doubles, Floats
 from shiftgauge._engine import Factor, Sample
+from shiftgauge._engine.data.arrays import feature_names
 from shiftgauge._engine.kernels import fitting
 from shiftgauge._engine.kernels.classes import Kernel
-from shiftgauge._stats.embeddings import pairs, ridge
+from shiftgauge._stats.embeddings import covariance, ridge
 from shiftgauge._stats.embeddings.functions import KernelFunction
 from shiftgauge._stats.mmd import lowrank
 
@@ -62,7 +62,7 @@ class ConditionalEmbedding(Exported):
         )
         self._regularization = checks.positive("regularization", regularization)
         self._method = checks.choice("solver", solver, ("auto", "cholesky", "cg"))
-        self._sides: tuple[pairs.Side, pairs.Side] | None = None
+        self._sides: tuple[covariance.Side, covariance.Side] | None = None
         self._flat = False
         self._solver: Callable[[Doubles], Doubles] | None = None
         self._dual: Doubles | None = None
@@ -91,7 +91,7 @@ class ConditionalEmbedding(Exported):
 
     def fit(self, x: Data, y: Data) -> ConditionalEmbedding:
         """Learn from paired rows, of shapes (m, d) and (m, e)."""
-        sides = pairs.sides(x, y, *self._given)
+        sides = covariance.sides(x, y, *self._given)
         self._solver, self._dual = self._solver_for(sides[0]), None
         self._sides, self._flat = sides, np.ndim(y) == 1
         return self
@@ -140,7 +140,7 @@ class ConditionalEmbedding(Exported):
         """Return the embedding of y's law when x has the law that `mu` embeds (the sum rule)."""
         return self._y.widened().function(self._solve(self._x.widened().values("mu", mu)))
 
-    def _fitted_sides(self) -> tuple[pairs.Side, pairs.Side]:
+    def _fitted_sides(self) -> tuple[covariance.Side, covariance.Side]:
         if self._sides is None:
             from sklearn.exceptions import NotFittedError
 
@@ -148,18 +148,18 @@ class ConditionalEmbedding(Exported):
         return self._sides
 
     @property
-    def _x(self) -> pairs.Side:
+    def _x(self) -> covariance.Side:
         return self._fitted_sides()[0]
 
     @property
-    def _y(self) -> pairs.Side:
+    def _y(self) -> covariance.Side:
         return self._fitted_sides()[1]
 
     def _new(self, rows: Data, name: str = "x_new") -> Sample:
         model = self._x.sample
         return _engine.as_sample(name, rows).aligned_with(model)
 
-    def _solver_for(self, x: pairs.Side) -> Callable[[Doubles], Doubles]:
+    def _solver_for(self, x: covariance.Side) -> Callable[[Doubles], Doubles]:
         small = x.sample.size <= _MOST_FOR_CHOLESKY
         direct = self._method == "cholesky" or (self._method == "auto" and small)
         solver = ridge.Cholesky if direct else ridge.ConjugateGradients
@@ -180,7 +180,7 @@ class ConditionalEmbedding(Exported):
 
     def _weights(self, new: Sample) -> Doubles:
         n_bytes = 24 * new.size * self._x.sample.size
-        memory.require(n_bytes, "the matrix of weights", "predict and expect never form it")
+        checks.require_memory(n_bytes, "the matrix of weights", "predict and expect never form it")
         return self._solve(lowrank.stored(self.x_kernel._formula(), self._x.sample, new))
 
     def _regressed(self, new: Sample, dual: Doubles) -> Floats:
@@ -200,5 +200,5 @@ class ConditionalEmbedding(Exported):
         return vars(self) | {"_sides": sides, "_solver": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        sides = tuple(map(pairs.Side.restored, state["_sides"])) if state["_sides"] else None
+        sides = tuple(map(covariance.Side.restored, state["_sides"])) if state["_sides"] else None
         vars(self).update(state, _sides=sides)

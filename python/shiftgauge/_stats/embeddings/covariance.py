@@ -1,15 +1,17 @@
-"""The cross-covariance operator."""
+"""The cross-covariance operator, and the two sides of paired rows that both operators rest on."""
 
 from __future__ import annotations
 
 import math
-from typing import Any
+from typing import Any, NamedTuple
 
 from shiftgauge import _engine
-from shiftgauge._base.public import Exported
+from shiftgauge._base.result import Exported
 from shiftgauge._base.types import Data, Doubles
+from shiftgauge._engine import Factor, Sample
+from shiftgauge._engine.kernels import fitting
 from shiftgauge._engine.kernels.classes import Kernel
-from shiftgauge._stats.embeddings import pairs
+from shiftgauge._stats.embeddings import functions
 from shiftgauge._stats.embeddings.functions import KernelFunction
 from shiftgauge._stats.inference import independence
 
@@ -45,7 +47,7 @@ class CovarianceOperator(Exported):
         y_kernel: Kernel | None = None,
         centered: bool = False,
     ) -> None:
-        self._x, self._y = pairs.sides(x, y, x_kernel, y_kernel)
+        self._x, self._y = sides(x, y, x_kernel, y_kernel)
         self._centered = bool(centered)
 
     @property
@@ -95,5 +97,48 @@ class CovarianceOperator(Exported):
         return {"x": self._x.portable(), "y": self._y.portable(), "centered": self._centered}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        self._x, self._y = (pairs.Side.restored(state[side]) for side in "xy")
+        self._x, self._y = (Side.restored(state[side]) for side in "xy")
         self._centered = state["centered"]
+
+
+class Side(NamedTuple):
+    """Holds the x or the y of paired rows, with its fitted kernel."""
+
+    sample: Sample
+    kernel: Kernel
+
+    def factor(self) -> Factor:
+        return Factor(self.kernel._formula(), [self.sample])
+
+    def widened(self) -> Side:
+        """Return this side in float64, for coefficients that are large and cancel."""
+        return Side(self.sample.widened(), self.kernel)
+
+    def values(self, name: str, f: Any) -> Doubles:
+        """Return the values, at this side's rows, of a function in this side's space."""
+        parts = functions.compatible_parts(name, f, self.kernel, self.sample, self.sample.name)
+        return _engine.combine(
+            [Factor(self.kernel._formula(), [self.sample], parts)], f.coefficients
+        )
+
+    def function(self, coefficients: Doubles) -> KernelFunction:
+        """Return the function with these coefficients on this side's rows."""
+        return functions.function([self.sample], coefficients, self.kernel)
+
+    def portable(self) -> tuple[Any, ...]:
+        """Return what a pickle stores of this side, which names no private class."""
+        return self.sample.name, *_engine.portable([self.sample]), self.kernel
+
+    @classmethod
+    def restored(cls, state: tuple[Any, ...]) -> Side:
+        name, rows, columns, kernel = state
+        return cls(_engine.as_sample(name, rows, columns), kernel)
+
+
+def sides(x: Data, y: Data, x_kernel: Any, y_kernel: Any) -> tuple[Side, Side]:
+    """Return the two checked sides, each with its kernel fitted to its own rows."""
+    first, second = (
+        Side(sample.kept(), fitting.definite(kernel, f"{sample.name}_kernel")._fitted([sample]))
+        for sample, kernel in zip(_engine.as_pairs(x, y), (x_kernel, y_kernel), strict=True)
+    )
+    return first, second

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import linalg
 
 from shiftgauge import _engine
-from shiftgauge._base import memory, progress
+from shiftgauge._base import checks, progress
 from shiftgauge._base.settings import config
 from shiftgauge._base.types import Doubles
 from shiftgauge._engine import Factor
@@ -29,7 +29,7 @@ class Cholesky:
 
     def __init__(self, factor: Factor, shift: float, advice: str = 'use solver="cg"') -> None:
         (rows,) = factor.rows
-        memory.require(8 * rows.size**2, f"a Cholesky solve of {rows.size:,} rows", advice)
+        checks.require_memory(8 * rows.size**2, f"a Cholesky solve of {rows.size:,} rows", advice)
         k = lowrank.stored(factor.formula, rows)
         k[np.diag_indices_from(k)] += shift
         try:

@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from shiftgauge import _engine
 from shiftgauge._base import checks
 from shiftgauge._base.types import Doubles, Flags
-from shiftgauge._stats.serial import allowance
 from shiftgauge._stats.units import Units
 
 _BINS = 64  # for the smaller sample, since more add no power
@@ -22,6 +22,8 @@ _MOST_BINS = 256  # for the two samples together
 
 TIE = 1e-12
 """Statistics this close, relative to the terms that they are differences of, are equal."""
+
+_LEAST_SPAN = 0.1  # An unbiased statistic has no part that is due to single rows.
 
 
 class Splits(NamedTuple):
@@ -81,7 +83,7 @@ def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
             f"with {units.counts[0]} and {units.counts[1]} {units.kind} there are too few splits "
             f"for a p-value to reach 0.05, whatever the shift; use more {units.kind}"
         )
-    stretch = allowance.stretch if units.spans else _stretch
+    stretch = _stretch_for_memory if units.spans else _stretch
     return Splits(bin_of_unit, marked, stretch(units, bin_of_unit, marked))
 
 
@@ -135,3 +137,45 @@ def step_down(scores: Doubles) -> Doubles:
     pvalues = np.empty(len(scores))
     pvalues[rising] = np.maximum.accumulate(shares[::-1])[::-1]
     return pvalues
+
+
+def _moments_of_run(span: float, length: float) -> tuple[float, float]:
+    """Return the variance of a run's sum, and its covariance with the next run's.
+
+    Rows have a variance of 1, and their correlations fall exponentially.
+    """
+    reach = -span / 2 * math.expm1(-2 * length / span)
+    return span * (length - reach), reach**2
+
+
+def _shown_spans(spans: tuple[float, float]) -> list[float]:
+    """Return the two spans, as the longer one unless they differ by more than chance."""
+    longest = max(spans)
+    return [longest if 2 * span > longest else max(span - 1, _LEAST_SPAN) for span in spans]
+
+
+def _stretch_for_memory(units: Units, bin_of_unit: Any, marked: Flags) -> Doubles:
+    """Return how many times the observed gap's variance is that of each resample's.
+
+    Resamples part neighbouring runs, which are correlated. And where one sample shows less memory
+    than the other, it may have been shuffled, which hides its memory and leaves it as far off as
+    before. Both make a resample less noisy than the observed split.
+    """
+    assert units.spans is not None
+    n_bins, length = marked.shape[1], units.run_length or 1
+    covariances, n_runs = np.zeros((n_bins, n_bins)), np.zeros(n_bins)
+    sides = np.split(bin_of_unit[:-2], units.counts[:1])
+    for bins, span in zip(sides, _shown_spans(units.spans), strict=True):
+        own = np.bincount(bins, minlength=n_bins)
+        variance, with_next = _moments_of_run(span, length)
+        covariances += np.diag(own * variance)
+        np.add.at(covariances, (bins[:-1], bins[1:]), 2 * with_next)
+        # Hidden memory moves all of a sample's runs together.
+        size = len(bins) * length
+        hidden = _moments_of_run(max(units.spans), size)[0] - _moments_of_run(span, size)[0]
+        covariances += hidden * np.outer(own, own) / len(bins) ** 2
+        n_runs += own
+    n_marked = np.einsum("ba,a->b", marked, n_runs)[:, None]
+    weights = np.where(marked, 1 / n_marked, -1 / (n_runs.sum() - n_marked))
+    variances = np.einsum("ba,ba->b", _engine.inner_products(weights, covariances), weights)
+    return np.asarray(variances[0] / variances)

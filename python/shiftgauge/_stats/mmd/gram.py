@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from shiftgauge import _engine
-from shiftgauge._base import memory
+from shiftgauge._base import checks
 from shiftgauge._base.types import Data, Floats
 from shiftgauge._engine.kernels.bandwidth import one_or_two
 from shiftgauge._engine.kernels.classes import Kernel
@@ -47,7 +47,7 @@ def gram(
     if out is None and device:
         out = _engine.empty(shape, dtype, device)
     elif out is None:
-        memory.require(
+        checks.require_memory(
             shape[0] * shape[1] * dtype.itemsize,
             f"a {shape[0]:,} x {shape[1]:,} Gram matrix",
             "mmd2 and kernel_matmul never form it, and out= takes a memory map",

@@ -9,12 +9,15 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from shiftgauge._base.types import Doubles, Floats, Indices
+from shiftgauge._stats import serial
 from shiftgauge._stats.serial import screen, sorting
 from shiftgauge._stats.serial.series import SCREENED_CELLS, STUDIED_CELLS, Series, views
 
 _LONG = 0.2  # Memory that lasts for this share of the rows is not short beside them.
 _SLOW_WAVES, _SLOW_SHARE = 4, 0.55  # Long memory has this share in so many of the slowest waves.
 _FAINT_SPAN = 2.0
+
+_BLOCK = 32  # rows
 
 
 class Memory(NamedTuple):
@@ -129,3 +132,15 @@ def _span(features: Floats, evidence: screen.Evidence) -> tuple[float, bool]:
 def _longest(spans: Doubles) -> float:
     """Return the mean of the longest estimates, since the very longest of many is too long."""
     return float(spans[3 * spans >= spans.max()].mean())
+
+
+def span_between(series: serial.Series, edges: list[int]) -> float | None:
+    """Return for how many rows the memory lasts inside the stretches between edges, if it does."""
+    parts = np.repeat(np.arange(len(edges) - 1), np.diff(edges))
+    memory = serial.memory_of(series._replace(strata=parts) if len(edges) > 2 else series)
+    return memory.span if memory.kind in ("short", "long") else None
+
+
+def local_span(series: serial.Series) -> float | None:
+    """Return the span inside short blocks. It is too short, but no trend or sort feigns it."""
+    return span_between(series, [*range(0, series.size, _BLOCK), series.size])

@@ -8,7 +8,7 @@ import numpy as np
 
 from shiftgauge import _core, _engine
 from shiftgauge._base import checks, files
-from shiftgauge._base.public import Exported
+from shiftgauge._base.result import Exported
 from shiftgauge._base.types import Data, Floats, Seed
 from shiftgauge._stats import serial
 from shiftgauge._stream.detector import alarm, model, storage

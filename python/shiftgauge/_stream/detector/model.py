@@ -7,10 +7,10 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftgauge import _core
-from shiftgauge._base import checks, memory
+from shiftgauge._base import checks
 from shiftgauge._base.types import Floats, Indices
 from shiftgauge._stats import serial
-from shiftgauge._stream import series
+from shiftgauge._stats.serial import memory
 from shiftgauge._stream.detector import averaging, thresholds
 from shiftgauge._stream.detector.averaging import Averaging
 from shiftgauge._stream.detector.features import FeatureMap, feature_map
@@ -62,7 +62,7 @@ class Memory(NamedTuple):
 def run_length_of(reference: serial.Series) -> int | None:
     """Return the runs that a reference's memory calls for. Warn if it may as well be sorted."""
     found = serial.memory_of(reference)
-    if found.kind == "long" and series.local_span(reference) is None:
+    if found.kind == "long" and memory.local_span(reference) is None:
         checks.warn(
             "the reference's rows resemble their neighbours over much of its length, so either "
             "they are sorted, or they are a series that drifts slowly. They were taken as "
@@ -84,7 +84,7 @@ def fitted(
 ) -> Model:
     """Return the model of a reference. Unless `standardise`, the kernel keeps the rows' scales."""
     _require_enough(len(rows), run_length)
-    memory.require(
+    checks.require_memory(
         _BYTES_FOR_COLUMN * rows.shape[1],
         f"a detector of {rows.shape[1]:,} numbers a row",
         "watch fewer columns",

@@ -7,8 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from shiftgauge._base import files
-from shiftgauge._stream.detector import recent
-from shiftgauge._stream.detector.alarm import Alarm
+from shiftgauge._stream.detector.alarm import Alarm, summarised
 from shiftgauge._stream.detector.array_encoder import ArrayEncoder
 from shiftgauge._stream.detector.averaging import Averaging
 from shiftgauge._stream.detector.features import FeatureMap
@@ -44,7 +43,7 @@ def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
     memory.seen[:] = state.memory.seen
     if state.alarm is None:
         memory.averages[:] = state.memory.averages
-        memory.recent[:] = recent.summarised(state.memory, state.since, model.map.n_joint)
+        memory.recent[:] = summarised(state.memory, state.since, model.map.n_joint)
     arrays |= memory._asdict()
     header: dict[str, Any] = {
         "false_alarm_every": state.false_alarm_every,

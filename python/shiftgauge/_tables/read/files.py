@@ -24,9 +24,7 @@ def read_table(path: str, dialect: Dialect) -> Table:
         stated = dialect._replace(delimiter="\t", decimal=".")  # This is how `as_text` writes.
         return delimited.of_text(path, sheets.as_text(path, dialect.sheet), stated)
     if os.path.isdir(path):
-        from shiftgauge._tables.read import directories
-
-        table = held_table(path, directories.read(path))
+        table = held_table(path, formats.directory(path))
     elif suffix in (".parquet", ".pq"):
         table = held_table(path, formats.parquet(path))
     elif suffix in (".feather", ".arrow", ".arrows", ".ipc"):
