@@ -17,8 +17,6 @@ _SUREST = 1e-6
 _PRIOR_ROWS = 3  # Each category is taken to have this many more rows, which are average.
 _CATEGORY_FOLDS = 10
 
-_LEAST_PROBABILITY = 1e-6
-
 
 class Effort(NamedTuple):
     """Holds how much work a fit of trees may take, and how closely it follows its rows."""
@@ -213,4 +211,4 @@ def scaling(probabilities: Doubles, outcomes: Doubles) -> Scaling:
 
 
 def _logs(probabilities: Doubles) -> Doubles:
-    return np.log(np.maximum(probabilities, _LEAST_PROBABILITY))
+    return np.log(np.maximum(probabilities, _SUREST))

@@ -7,8 +7,7 @@ is too sure of one subgroup. They count only as far as they help on rows that th
 from __future__ import annotations
 
 import numpy as np
-from scipy.optimize import minimize
-from scipy.special import expit, log_softmax, softmax
+from scipy.special import expit
 
 from shiftgauge._base.types import Doubles, Flags
 from shiftgauge._learn import learners
@@ -80,7 +79,9 @@ class LabelModel:
 
     def __init__(self, metric: Metric, log: Log, bins: Bins, rng: np.random.Generator) -> None:
         predictions, masses = log.predictions, log.masses(metric)
-        self._scaling = None if masses.shape[1] == 2 else _scaling(predictions.scores, masses)
+        self._scaling = (
+            None if masses.shape[1] == 2 else learners.scaling(predictions.scores, masses)
+        )
         events = masses[_is_event(predictions)]
         self._logits = log_odds(self._scaled(predictions)[_is_event(predictions)])
         self._knots = np.unique(np.quantile(self._logits, np.linspace(0, 1, _N_KNOTS)))
@@ -113,10 +114,7 @@ class LabelModel:
         return self._masses(predictions, [signs * own.predict(matrix) for signs, own in fits])
 
     def _scaled(self, predictions: Predictions) -> Doubles:
-        if self._scaling is None:
-            return predictions.scores
-        logs = np.log(np.maximum(predictions.scores, _LEAST_PROBABILITY))
-        return softmax(self._scaling[0] * logs + self._scaling[1:], axis=1)
+        return self._scaling.applied(predictions.scores) if self._scaling else predictions.scores
 
     def _design(self, logits: Doubles, steps: list[Doubles]) -> Doubles:
         """Return a level, a slope, any steps of the trees, and a tent around each knot."""
@@ -162,17 +160,3 @@ def _helps(held_out: Doubles, residuals: Doubles) -> bool:
     """Return whether predictions go with the residuals by more than chance."""
     products = (held_out - held_out.mean()) * residuals
     return bool(products.sum() > _CLEAR_GAIN * np.linalg.norm(products))
-
-
-def _scaling(scores: Doubles, masses: Doubles) -> Doubles:
-    """Return the likeliest factor for the log probabilities, and then a term for each class."""
-    logs = np.log(np.maximum(scores, _LEAST_PROBABILITY))
-    unchanged = np.append(1.0, np.zeros(scores.shape[1]))
-
-    def loss(parameters: Doubles) -> tuple[float, Doubles]:
-        scaled = log_softmax(parameters[0] * logs + parameters[1:], axis=1)
-        excess, moved = np.exp(scaled) - masses, parameters - unchanged
-        gradient = np.append((excess * logs).sum(), excess.sum(axis=0)) + moved
-        return moved @ moved / 2 - (masses * scaled).sum(), gradient
-
-    return minimize(loss, unchanged, jac=True, method="L-BFGS-B", tol=1e-7).x
