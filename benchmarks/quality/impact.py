@@ -30,7 +30,7 @@ from shiftgauge._learn.performance.estimator import Examined
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS
 from shiftgauge._learn.performance.reference import logged_reference
 from shiftgauge._learn.performance.unlabeled import Sample
-from shiftgauge._tables.read.inputs import as_table
+from shiftgauge._tables.door import as_table
 
 N_LABELS = 100
 WITHIN = (

@@ -103,4 +103,7 @@ from ._stats.mmd.gram import gram as gram, kernel_matmul as kernel_matmul
 from ._stream.change_points import ChangePoints as ChangePoints, change_points as change_points
 from ._stream.detector.alarm import Alarm as Alarm
 from ._stream.detector.detector import Detector as Detector
-from ._tables.read.public import read_table as read_table
+from ._tables.door import TableFile as TableFile
+from ._tables.errors import TableError as TableError
+from ._tables.read.arrays import Samples as Samples, read_samples as read_samples
+from ._tables.read.files import read_table as read_table

@@ -12,7 +12,7 @@ import shiftgauge as sg
 from shiftgauge._learn.performance import labeled, logs
 from shiftgauge._learn.performance.reference import logged_reference
 from shiftgauge._learn.performance.unlabeled import Sample
-from shiftgauge._tables.read.inputs import as_table
+from shiftgauge._tables.door import as_table
 from tests.support import logged
 from tests.support.logged import CLASSES, NAMES, accuracy, binary, partly_labeled, unlabeled
 

@@ -8,13 +8,12 @@ import pytest
 
 import shiftgauge as sg
 from shiftgauge._tables.read import body, files
-from shiftgauge._tables.read.dialect import Dialect
 
 PIECES = ["a", "é", "1.5", '"', '""', ",", ";", "\t", "\n", "\r\n", "\r", " ", ""]
 
 
 def cells_and_lines(path, **dialect):
-    table = files.read_table(str(path), Dialect(**dialect))
+    table = files.table_in(sg.TableFile(path, **dialect))
     rows = zip(*(column.to_pylist() for column in table.arrays), strict=True)
     return list(map(list, rows)), table.lines.tolist()
 

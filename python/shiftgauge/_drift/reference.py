@@ -34,8 +34,8 @@ from shiftgauge._stats.inference import permutation
 from shiftgauge._stats.serial import RunLength
 from shiftgauge._stats.units import units_of
 from shiftgauge._tables import encoding, pairing, selection
+from shiftgauge._tables.door import as_table
 from shiftgauge._tables.pairing import Pair, Paired
-from shiftgauge._tables.read.inputs import as_table
 from shiftgauge._tables.selection import Options, Selection
 from shiftgauge._tables.table import Table
 

@@ -21,7 +21,8 @@ from shiftgauge._stats import serial
 from shiftgauge._stats.serial import memory
 from shiftgauge._stream.bursts import Scan
 from shiftgauge._stream.splits import Searcher, Split
-from shiftgauge._tables.table import is_table, require_width
+from shiftgauge._tables.door import is_table
+from shiftgauge._tables.table import require_width
 
 _USUAL_MIN_SIZE = 5
 _RESAMPLES = 199
@@ -137,9 +138,10 @@ def _settled(rows: serial.Series, search: Callable[[int | None], ChangePoints]) 
 def _comparable(x: Data) -> Floats:
     """Return the rows as numbers, in which every column counts about equally."""
     if is_table(x):
-        from shiftgauge._stream import tables
+        from shiftgauge._stream import tables  # These import Arrow.
+        from shiftgauge._tables import encoding
 
-        return tables.encoded_series(x)
+        return encoding.encoded(tables.usable(tables.schema_of("x", x)), frozen=True)
     sample = _engine.as_sample("x", x)
     require_width("x", sample.width)
     rows = sample.on_host()

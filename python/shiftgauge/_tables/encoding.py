@@ -14,7 +14,7 @@ from scipy.special import ndtri
 
 from shiftgauge._base import checks
 from shiftgauge._base.types import Floats, Indices
-from shiftgauge._tables.pairing import Pair
+from shiftgauge._tables.pairing import Pair, Paired
 
 _MOST_SCORE = 3.0
 _MOST_ENTRY = 100.0  # This bounds an embedding's scaled entries, so that no outlier overflows.
@@ -43,6 +43,11 @@ def encoded(pairs: Sequence[Pair], *, frozen: bool = False, only: Indices | None
             matrix[rows, start : start + part.width] = part.of_rows(wanted)
             start += part.width
     return matrix
+
+
+def of_both(found: Paired) -> list[Floats]:
+    """Return the source's rows and the target's, under an encoding that is fitted to both."""
+    return np.split(encoded(found.pairs), [found.source.size])
 
 
 class _Part(NamedTuple):

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Hashable
 from typing import NamedTuple
 
+from shiftgauge._base.result import Exported
+
 _OF_READER = ("encoding", "delimiter", "decimal", "header", "missing", "sheet")
 _LISTS = ("columns", "ignore", "categorical", "embeddings")
 
@@ -31,8 +33,10 @@ class Option(NamedTuple):
         return f"{flag} {self.value!r}" if is_users_text else f"{flag} {self.value}"
 
 
-class TableError(ValueError):
-    """Says what is wrong with a table. Its arguments are the message's texts and its `Option`s."""
+class TableError(Exported, ValueError):
+    """Says what is wrong with a table, and which option would settle it."""
+
+    # Its arguments are the message's texts and its `Option`s.
 
     def __str__(self) -> str:
         return "".join(p.as_argument() if isinstance(p, Option) else p for p in self.args)
@@ -41,8 +45,15 @@ class TableError(ValueError):
         """Return the message with flags in place of Python's arguments."""
         return "".join(p.as_flag() if isinstance(p, Option) else p for p in self.args)
 
-    def __reduce__(self) -> tuple[type[ValueError], tuple[str]]:
-        return ValueError, (str(self),)  # A pickle names no private class.
+    def _for_both(self) -> str:
+        """Return the message for a finding, which a program or a person at a terminal may read."""
+        both = (
+            f"{p.as_argument()} or {p.as_flag()}" if isinstance(p, Option) else p for p in self.args
+        )
+        return "".join(both)
+
+    def __reduce__(self) -> tuple[type[TableError], tuple[str]]:
+        return TableError, (str(self),)  # A pickle names no private class.
 
 
 class NoRowsError(TableError):

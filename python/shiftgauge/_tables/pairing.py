@@ -89,6 +89,8 @@ class Paired(NamedTuple):
     notes: list[str]
     remarks: list[Remark]
     """All that was merged, reinterpreted or left out unasked, and could hide a change."""
+    source: Selection
+    target: Selection
 
 
 def pair_up(x: Selection, y: Selection, *, may_find_none: bool = False) -> Paired:
@@ -97,10 +99,10 @@ def pair_up(x: Selection, y: Selection, *, may_find_none: bool = False) -> Paire
     To find none is an error, unless that is allowed.
     """
     others = counterparts(x, y)
-    pairer = _Pairer(x.label, y.label, y.options)
+    pairer = Pairer(x.label, y.label, y.options)
     for name in sorted(others, key=lambda name: (loosely(name), str(name))):
         pairer.add(x.columns[name], y.columns[others[name]])
-    found = pairer.found
+    found = Paired(pairer.pairs, pairer.left_out, pairer.notes, pairer.remarks, x, y)
     for name in sorted(set(x.names) - set(others), key=str):
         found.left_out[name] = "only in the source"
         if x.columns[name].unfit not in (IGNORED, GROUPS):
@@ -138,60 +140,63 @@ def _why_left_out(reason: str) -> str:
 
 def alone(column: Column) -> Pair:
     """Return a column that holds values as a pair that has no target rows."""
-    pairer = _Pairer("the table", "", Options())
+    pairer = Pairer("the table", "", Options())
     pairer.add(column, column.take(np.arange(0)))
-    return pairer.found.pairs[0]
+    return pairer.pairs[0]
 
 
-def exactly(source: str, a: Column, target: str, b: Column) -> Paired:
+def exactly(source: str, a: Column, target: str, b: Column) -> Pairer:
     """Return what becomes of one column, with no labels merged and no limit on their number."""
-    pairer = _Pairer(source, target, Options(exact_labels=True), most_categories=sys.maxsize)
+    pairer = Pairer(source, target, Options(exact_labels=True), most_categories=sys.maxsize)
     pairer.add(a, b)
-    return pairer.found
+    return pairer
 
 
-class _Pairer:
-    """Pairs columns one by one, and records what it does to them in `found`."""
+class Pairer:
+    """Pairs columns one by one, and records what it does to them, as `Paired` does."""
 
     def __init__(
         self, source: str, target: str, chosen: Options, most_categories: int = MOST_CATEGORIES
     ) -> None:
         self._source, self._target, self._chosen = source, target, chosen
         self._most_categories = most_categories
-        self.found = Paired([], {}, [], [])
+        self.pairs: list[Pair] = []
+        self.left_out: dict[Hashable, str] = {}
+        self.notes: list[str] = []
+        self.remarks: list[Remark] = []
 
     def add(self, a: Column, b: Column) -> None:
         """Pair the source's column with the target's, or leave it out."""
         name, a, b = a.name, a.occurring(), b.occurring()
         if reason := roles.reason_to_leave_out(a, b):
-            self.found.left_out[name] = reason
+            self.left_out[name] = reason
             if reason not in (IGNORED, GROUPS):
                 text = f"{name} was not compared, since it {_why_left_out(reason)}"
-                self.found.remarks.append(Remark("unchecked", name, text))
+                self.remarks.append(Remark("unchecked", name, text))
             return
         if a.concealment and len(b.codes):
             pair = self._of_labels(a, buckets.concealed(b, a.concealment))
             levels = buckets.shown(pair.levels, b, a.concealment.n_buckets)
-            self.found.pairs.append(pair._replace(levels=levels, provisional=True))
+            self.pairs.append(pair._replace(levels=levels, provisional=True))
             return
         if problem := self._mismatch(a, b):
-            self.found.left_out[name] = problem
-            self.found.remarks.append(Remark("type", name, f"{name} {problem}"))
+            self.left_out[name] = problem
+            self.remarks.append(Remark("type", name, f"{name} {problem}"))
             return
         if b.n_strays and not a.n_strays:
             cells = "it counts" if b.n_strays == 1 else f"{b.n_strays:,} such cells count"
             text = (
                 f"{name} holds {_contents(b)}, but in {self._target} {b.oddity}; {cells} as missing"
             )
-            self.found.remarks.append(Remark("type", name, text))
+            self.remarks.append(Remark("type", name, text))
         if new := [marker for marker in b.markers if a.markers and marker not in a.markers]:
             old, now = (repr(text) if text else "an empty cell" for text in (a.markers[0], new[0]))
             text = f"{name} has {now} where the source has {old}, and both count as missing"
-            self.found.remarks.append(Remark("respelled", name, text))
+            self.remarks.append(Remark("respelled", name, text))
         if len(a.levels) or len(b.levels):
-            self.found.pairs.append(self._pair(a, b)._replace(provisional=bool(a.unfit)))
+            self.pairs.append(self._pair(a, b)._replace(provisional=bool(a.unfit)))
         else:
-            self.found.left_out[name] = "empty"
+            self.left_out[name] = "empty"
 
     def _mismatch(self, a: Column, b: Column) -> str | None:
         """Return how the columns' types differ, in words that follow the name, if they do."""
@@ -233,7 +238,7 @@ class _Pairer:
         shared = numbers.shared(a, b)
         if shared.blurred_by:
             text = f"{a.name} was compared in {shared.blurred_by}, which one table has been through"
-            self.found.remarks.append(Remark("respelled", a.name, text))
+            self.remarks.append(Remark("respelled", a.name, text))
         return _on_levels(a, b, "numeric", shared.levels, [], shared.places)
 
     def _of_labels(self, a: Column, b: Column) -> Pair:
@@ -247,7 +252,7 @@ class _Pairer:
         shared = labels.shared(a, b, exact=self._chosen.exact_labels)
         self._note(a.name, shared.respelling)
         if shared.respelling:
-            self.found.notes.append(
+            self.notes.append(
                 f"In column {a.name!r}, labels that differ only in how they are written count as "
                 f"one, such as {shared.respelling.source!r:.40} and "
                 f"{shared.respelling.target!r:.40}."
@@ -258,7 +263,7 @@ class _Pairer:
         if found:
             text = f"{name} has {found.target!r:.40} for the source's {found.source!r:.40}"
             text += ", and they count as one"
-            self.found.remarks.append(Remark("respelled", name, text))
+            self.remarks.append(Remark("respelled", name, text))
 
 
 def _contents(column: Column) -> str:

@@ -19,6 +19,9 @@ from shiftgauge._tables.names import each_match, matches, unknown, with_parts
 from shiftgauge._tables.roles import FREE_TEXT, TIMESTAMP, is_doubtful
 from shiftgauge._tables.table import Table, is_declared_categorical
 
+Names = Iterable[Hashable] | Hashable | None
+"""No column, one column's name, or a list of names."""
+
 IGNORED = "ignored, as asked"
 GROUPS = "the groups"
 NOT_READ = "not read"
@@ -41,11 +44,11 @@ class Options(NamedTuple):
 
 
 def options(
-    columns: Any,
-    ignore: Any,
-    categorical: Any,
-    group_by: Any,
-    run_length: Any,
+    columns: Any = None,
+    ignore: Any = None,
+    categorical: Any = None,
+    group_by: Any = None,
+    run_length: Any = "auto",
     embeddings: Any = None,
     exact_labels: Any = False,
     given: Any = None,

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-import itertools
 import json
-import numbers
-import os
 from collections import Counter
 from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence, Sized
 from dataclasses import dataclass, field
@@ -22,8 +19,6 @@ from shiftgauge._tables.errors import NoRowsError
 MOST_COLUMNS = 20_000
 ORIGIN = b"shiftgauge"
 """The key under which `read_table` notes, in an Arrow table, how its file was written."""
-
-_NUMBERS = numbers.Number, np.bool_
 
 
 @dataclass(frozen=True)
@@ -114,39 +109,11 @@ def require_width(label: str, width: int, most: int | None = MOST_COLUMNS) -> No
         raise ValueError(f"{label} has {width:,} columns, and the limit is {most:,}")
 
 
-def is_table(data: Data) -> bool:
-    """Return whether the data needs the column model, because it is no plain array of numbers.
-
-    Tables are files, frames, series, dicts of columns and lists of records. So are arrays and lists
-    of rows that hold anything but numbers, such as text, dates or None.
-    """
-    if isinstance(data, np.ndarray):
-        return data.dtype.kind not in "biufc" or bool(np.ma.is_masked(data))
-    if isinstance(data, (list, tuple)):
-        kinds = set(map(type, data))
-        if kinds and kinds <= {list, tuple}:
-            return is_table(list(itertools.chain.from_iterable(data)))
-        return not all(issubclass(kind, _NUMBERS) for kind in kinds) and any(map(_is_mixed, data))
-    if isinstance(data, (str, bytes, os.PathLike, Mapping)) or hasattr(type(data), "collect"):
-        return True
-    return _is_one_column(data) or _engine.column_names(data) is not None
-
-
-def _is_mixed(row: Any) -> bool:
-    """Return whether an item of a list is, or holds, something other than numbers."""
-    if isinstance(row, (list, tuple, np.ndarray)):
-        return is_table(row)
-    if hasattr(type(row), "to_frame"):  # A frame's row is a series.
-        return is_table(np.asarray(row))
-    is_array = hasattr(type(row), "__array__") and not isinstance(row, np.generic)
-    return not is_array and not isinstance(row, (*_NUMBERS, range))
-
-
 def held_table(label: str, data: Data, *, most_columns: int | None = MOST_COLUMNS) -> Table:
     """Return a frame, a dict of columns, one record or a list of them, or an array as a table."""
     if hasattr(type(data), "collect"):
         raise TypeError(f"{label} is a lazy frame; pass {label}.collect()")
-    if isinstance(data, Mapping) and any(map(_is_cell, data.values())):
+    if isinstance(data, Mapping) and any(map(is_cell, data.values())):
         data = [data]
     if isinstance(data, (list, tuple)) and data and all(isinstance(row, Mapping) for row in data):
         return _of_records(label, data, most_columns)
@@ -155,9 +122,9 @@ def held_table(label: str, data: Data, *, most_columns: int | None = MOST_COLUMN
         require_width(label, len(names), most_columns)
         table = _of_columns(label, names, _columns_of(data, names), most_columns)
         return _with_metadata(table, data.schema) if hasattr(type(data), "column_names") else table
-    if _is_one_column(data):
+    if is_one_column(data):
         return Table(label, [0], [data], named=False)
-    if isinstance(data, (list, tuple)) and len({_is_cell(row) for row in data}) > 1:
+    if isinstance(data, (list, tuple)) and len({is_cell(row) for row in data}) > 1:
         return Table(label, [0], [data], named=False)  # Some of its cells are lists.
     grid = _engine.as_grid(label, data)
     if isinstance(data, (list, tuple)) and grid.dtype.kind in "SU":
@@ -191,7 +158,7 @@ def _of_columns(
     return Table(label, names, arrays, named=not numbered, numbered=numbered)
 
 
-def _is_cell(value: Any) -> bool:
+def is_cell(value: Any) -> bool:
     """Return whether this is one value, and no column or row of them."""
     is_scalar = isinstance(value, (str, bytes)) or getattr(value, "ndim", None) == 0
     return is_scalar or not isinstance(value, Iterable)
@@ -244,7 +211,7 @@ def _columns_of(data: Data, names: Sequence[Hashable]) -> list[Any]:
     return [column if isinstance(column, Sized) else list(column) for column in columns]
 
 
-def _is_one_column(data: Data) -> bool:
+def is_one_column(data: Data) -> bool:
     """Return whether the data is one column, with a type of its own that NumPy might lose."""
     is_series, is_arrow = hasattr(type(data), "to_frame"), hasattr(type(data), "null_count")
     return is_series or is_arrow or is_declared_categorical(data)

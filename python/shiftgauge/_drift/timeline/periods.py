@@ -20,8 +20,8 @@ from shiftgauge._drift.timeline.strays import Strays
 from shiftgauge._drift.timeline.times import Notation, Times
 from shiftgauge._report.chronicle import Period, listed
 from shiftgauge._report.records import Finding
+from shiftgauge._tables.door import as_table, is_path
 from shiftgauge._tables.errors import NoRowsError, Option, TableError
-from shiftgauge._tables.read.inputs import as_table, is_path
 from shiftgauge._tables.table import Table
 
 MOST_PERIODS = 50_000

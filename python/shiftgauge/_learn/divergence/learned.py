@@ -18,7 +18,6 @@ from shiftgauge._stats import serial
 from shiftgauge._stats.inference import permutation
 from shiftgauge._stats.serial import RunLength, Series
 from shiftgauge._stats.units import Units, units_of
-from shiftgauge._tables.read.inputs import as_table
 
 _MOST_SPARSE_COLUMNS = 512  # Only the fullest columns of a sparse matrix are read for memory.
 
@@ -136,13 +135,10 @@ def _series(rows: Data, m: int, n: int) -> tuple[Series, Series]:
         )
     if isinstance(rows, np.ndarray) and rows.dtype.kind == "f":
         return serial.of_array(rows[:m]), serial.of_array(rows[m:])
-    from shiftgauge._tables import pairing, selection  # They import Arrow.
+    from shiftgauge._tables import schema, selection  # They import Arrow.
 
     try:
-        table = as_table("x", rows)
-        sides = table.take(slice(m)), table.take(slice(m, None))
-        chosen = selection.select_both(*sides, selection.Options())
-        pairs = pairing.pair_up(*chosen, may_find_none=True).pairs
+        pairs = schema.paired(rows[:m], rows[m:], selection.Options()).pairs
     except (TypeError, ValueError):  # Only the user's classifier can read such rows.
         pairs = []
     return serial.of_pairs(pairs, m, n)

@@ -12,11 +12,10 @@ from shiftgauge import _engine
 from shiftgauge._base import checks
 from shiftgauge._base.types import Data, Doubles, Flags
 from shiftgauge._tables.column import MISSING_CODE, Column
-from shiftgauge._tables.read.inputs import as_table, is_path
-from shiftgauge._tables.table import is_table
+from shiftgauge._tables.door import as_table, is_path, is_table
 
 if TYPE_CHECKING:
-    from shiftgauge._tables.pairing import Pair
+    from shiftgauge._tables.pairing import Paired
 
 
 def is_mixed(data: Data) -> bool:
@@ -40,7 +39,7 @@ def as_frame(data: Data) -> Data:
         return data
     import pyarrow as pa
 
-    from shiftgauge._tables.read.public import read_table
+    from shiftgauge._tables.read.files import read_table
 
     return out_of_arrow(read_table(data) if is_path(data) else pa.table(dict(data)))
 
@@ -51,23 +50,21 @@ def out_of_arrow(data: Data) -> Data:
     return data.to_pandas() if is_arrow and importlib.util.find_spec("pandas") else data
 
 
-def pairs_of(source: Data, target: Data) -> list[Pair]:
+def paired(source: Data, target: Data) -> Paired:
     """Return the columns that `compare` would compare, and warn of all that could hide a change."""
-    from shiftgauge._tables import pairing, selection  # They import Arrow.
+    from shiftgauge._tables import schema, selection  # They import Arrow.
 
-    tables = as_table("source", source), as_table("target", target)
-    found = pairing.pair_up(*selection.select_both(*tables, selection.Options()))
+    found = schema.paired(source, target, selection.Options())
     for remark in found.remarks:
         checks.warn(remark.text)
-    return found.pairs
+    return found
 
 
 def encoded(source: Data, target: Data) -> list[Data]:
     """Return two tables as the matrices that `compare` makes of them."""
     from shiftgauge._tables import encoding
 
-    pairs = pairs_of(source, target)
-    return list(np.split(encoding.encoded(pairs), [pairs[0].counts[0].sum()]))
+    return encoding.of_both(paired(source, target))
 
 
 def numbers_in(rows: Data, name: Hashable) -> Doubles:

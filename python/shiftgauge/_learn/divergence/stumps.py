@@ -168,7 +168,7 @@ class TableStumps(Stumps):
 
     def __init__(self, source: Data, target: Data) -> None:
         self._pairs = []
-        for pair in mixed.pairs_of(source, target):
+        for pair in mixed.paired(source, target).pairs:
             if pair.kind == "embedding":
                 checks.warn(f"{pair.name} was not compared, since stumps take no embedding")
             else:

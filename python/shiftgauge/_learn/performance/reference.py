@@ -16,11 +16,12 @@ from shiftgauge._learn.performance import logs
 from shiftgauge._learn.performance.estimator import Estimator
 from shiftgauge._learn.performance.logs import Log, Task
 from shiftgauge._learn.performance.result import PerformanceEstimate
-from shiftgauge._tables import pairing, selection
+from shiftgauge._tables import selection
 from shiftgauge._tables.column import Column
+from shiftgauge._tables.door import as_table
 from shiftgauge._tables.names import each_match, matches
 from shiftgauge._tables.pairing import Pair
-from shiftgauge._tables.read.inputs import as_table
+from shiftgauge._tables.schema import Schema
 from shiftgauge._tables.selection import Selection
 from shiftgauge._tables.table import Table
 
@@ -64,8 +65,7 @@ class LoggedReference:
         log = logs.read_batch(self.task, batch, shared.get(self.task.label), self.log)
         if not any(column.name in shared for column in self._features):
             return log, []
-        target = selection.select_like(source, batch, source.options)
-        return log, pairing.pair_up(source, target, may_find_none=True).pairs
+        return log, Schema(source, source.options).transform(batch).pairs
 
     @functools.cached_property
     def _features(self) -> list[Column]:
@@ -145,9 +145,9 @@ def estimate_performance(
 def logged_reference(asked: Task, table: Table, features: Any, seed: int) -> LoggedReference:
     """Return the reference with its log and these features read."""
     task, log = logs.read_reference(asked, table)
-    options = selection.options(features, [*task.predictions, task.label], None, None, None)
+    options = selection.options(features, [*task.predictions, task.label])
     if task.label in each_match(options.columns or (), table.names).values():
         raise ValueError(f"features must not include the label, {task.label!r}")
     for name in options.columns or ():
         selection.position("features", name, table)
-    return LoggedReference(task, log, selection.select(table, options), seed)
+    return LoggedReference(task, log, Schema.fit(table, options).source, seed)

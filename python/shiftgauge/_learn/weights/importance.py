@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Literal, NamedTuple
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -16,13 +16,11 @@ from shiftgauge._engine import Sample
 from shiftgauge._engine.kernels.classes import Kernel, RadialKernel
 from shiftgauge._engine.kernels.fitting import checked
 from shiftgauge._learn.weights import matching
-from shiftgauge._tables.column import Column
-from shiftgauge._tables.read.inputs import as_table
-from shiftgauge._tables.table import is_table
+from shiftgauge._tables.door import is_table
 
 if TYPE_CHECKING:
     from shiftgauge._learn.bins import Bins
-    from shiftgauge._tables.pairing import Pair
+    from shiftgauge._tables.pairing import Paired
 
 Names = Iterable[Hashable] | Hashable | None
 
@@ -137,10 +135,10 @@ def importance_weights(
         samples = _engine.as_samples({"source": source, "target": target})
         if may_encode and _have_unlike_columns(samples):
             tables = _read(samples[0].on_host(), samples[1].on_host())
-    first, second = samples = tables.encoded() if tables else samples
+    first, second = samples = _encoded(tables) if tables else samples
     generator = _engine.generator(rng)
     fitted = kernel._fitted(samples)
-    bins = (tables or _as_tables(first, second, method, generator)).binned()
+    bins = _binned(tables or _as_tables(first, second, method, generator))
     found = overlap.overlap(*bins, generator)
 
     with settings.config(precision=_precision(penalty)):
@@ -178,45 +176,31 @@ def _precision(penalty: float) -> Literal["auto", "float64"]:
     return "auto"
 
 
-class _Tables(NamedTuple):
-    """Holds the columns that two tables share."""
+def _binned(tables: Paired) -> tuple[Bins, Bins]:
+    from shiftgauge._learn.bins import Binner
 
-    pairs: list[Pair]
-    source_columns: list[Column]
-    sizes: tuple[int, int]
-    left_out: dict[Hashable, str]
-
-    def encoded(self) -> list[Sample]:
-        from shiftgauge._tables import encoding
-
-        source, target = np.split(encoding.encoded(self.pairs), [self.sizes[0]])
-        return _engine.as_samples({"source": source, "target": target})
-
-    def binned(self) -> tuple[Bins, Bins]:
-        from shiftgauge._learn.bins import Binner
-
-        m, n = self.sizes
-        binner = Binner(self.source_columns, np.arange(m))
-        return binner.reference, binner.batch({pair.name: pair for pair in self.pairs}, n)
+    columns = [tables.source.columns[pair.name] for pair in tables.pairs]
+    binner = Binner(columns, np.arange(tables.source.size))
+    by_name = {pair.name: pair for pair in tables.pairs}
+    return binner.reference, binner.batch(by_name, tables.target.size)
 
 
-def _read(
-    source: Data,
-    target: Data,
-    columns: Names = None,
-    ignore: Names = None,
-    categorical: Names = None,
-) -> _Tables:
-    from shiftgauge._tables import pairing, selection  # They import Arrow.
+def _read(source: Data, target: Data, *names: Names) -> Paired:
+    """Return two tables, given any of `columns`, `ignore` and `categorical`."""
+    from shiftgauge._tables import schema, selection  # They import Arrow.
 
-    chosen = selection.options(columns, ignore, categorical, None, None)
-    x, y = selection.select_both(as_table("source", source), as_table("target", target), chosen)
-    found = pairing.pair_up(x, y)
-    own = [x.columns[pair.name] for pair in found.pairs]
-    return _Tables(found.pairs, own, (x.size, y.size), found.left_out)
+    return schema.paired(source, target, selection.options(*names))
 
 
-def _as_tables(source: Sample, target: Sample, method: str, rng: np.random.Generator) -> _Tables:
+def _encoded(tables: Paired) -> list[Sample]:
+    from shiftgauge._tables import encoding
+
+    return _engine.as_samples(
+        dict(zip(("source", "target"), encoding.of_both(tables), strict=True))
+    )
+
+
+def _as_tables(source: Sample, target: Sample, method: str, rng: np.random.Generator) -> Paired:
     """Return two arrays as tables. If only their support is wanted, a part of them is enough."""
     if method == "classifier":
         return _read(source.on_host(), target.on_host(), range(source.width))

@@ -18,7 +18,7 @@ from shiftgauge._stats.serial import RunLength
 from shiftgauge._stats.units import Units
 from shiftgauge._tables import numbers, pooled
 from shiftgauge._tables.column import Column
-from shiftgauge._tables.read.inputs import is_path
+from shiftgauge._tables.door import is_path
 from shiftgauge._tables.table import held_table
 
 _CELLS_AT_ONCE = 2**21
@@ -95,7 +95,7 @@ def feature_tests(
     """
     n_resamples = checks.whole("n_resamples", n_resamples, 1)
     if is_path(x) or is_path(y):
-        from shiftgauge._tables.read.public import read_table
+        from shiftgauge._tables.read.files import read_table
 
         x, y = (read_table(data) if is_path(data) else data for data in (x, y))
     source, target = held_table("x", x, most_columns=None), held_table("y", y, most_columns=None)

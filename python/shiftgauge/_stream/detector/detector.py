@@ -16,7 +16,8 @@ from shiftgauge._stream.detector.alarm import Alarm
 from shiftgauge._stream.detector.array_encoder import ArrayEncoder
 from shiftgauge._stream.detector.model import Memory
 from shiftgauge._stream.detector.storage import State
-from shiftgauge._tables.table import is_table, require_width
+from shiftgauge._tables.door import is_table
+from shiftgauge._tables.table import require_width
 
 _SHORTEST_RUN = 10
 _CHUNK_ROWS = 4096  # Other threads and Ctrl-C get their turn after this many rows.
@@ -73,9 +74,10 @@ class Detector(Exported):
             from shiftgauge._stream import tables
             from shiftgauge._stream.detector.table_encoder import TableEncoder
 
-            source, chosen = tables.source_of("reference", reference)
-            encoder, rows = TableEncoder.frozen(source, chosen)
-            in_order = tables.in_order(source)
+            source, chosen = schema = tables.schema_of("reference", reference)
+            pairs = tables.usable(schema)
+            encoder, rows = TableEncoder.frozen(schema, pairs)
+            in_order, _ = serial.of_pairs(pairs, source.size, 0)
             if run_length == "auto":
                 run_length = serial.checked(chosen.run_length)
             if chosen.given:

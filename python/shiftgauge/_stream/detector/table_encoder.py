@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import dataclasses
-from collections.abc import Hashable, Iterator, Mapping, Sequence, Sized
+from collections.abc import Hashable, Iterator, Mapping, Sequence
 from numbers import Real
 from typing import Any, NamedTuple
 
@@ -13,16 +13,16 @@ import numpy as np
 from shiftgauge import _engine
 from shiftgauge._base.types import Data, Doubles
 from shiftgauge._drift.storage import _plain, _restored
-from shiftgauge._stream import tables
 from shiftgauge._stream.detector import codebooks
 from shiftgauge._stream.detector.codebooks import Codebook, Numbers, Vectors
 from shiftgauge._tables import items, names, roles
+from shiftgauge._tables.door import as_table, is_path
 from shiftgauge._tables.errors import NoRowsError
 from shiftgauge._tables.interpreter import Interpreter
-from shiftgauge._tables.read.inputs import as_table, is_path
+from shiftgauge._tables.pairing import Pair
 from shiftgauge._tables.records import opened
-from shiftgauge._tables.selection import Options, Selection
-from shiftgauge._tables.table import Table
+from shiftgauge._tables.schema import Schema
+from shiftgauge._tables.table import Table, is_cell
 
 _MOST_REMEMBERED = 4096  # cells, whose numbers need not be worked out again
 _LABEL = "rows"
@@ -57,9 +57,9 @@ class TableEncoder:
         self.names: Sequence[Hashable] = [book.name for book in books for _ in range(book.width)]
 
     @classmethod
-    def frozen(cls, source: Selection, chosen: Options) -> tuple[TableEncoder, Doubles]:
+    def frozen(cls, schema: Schema, usable: Sequence[Pair]) -> tuple[TableEncoder, Doubles]:
         """Return the encoder of a reference, and the reference's encoded rows."""
-        pairs = {pair.name: pair for pair in tables.usable(source)}
+        (source, chosen), pairs = schema, {pair.name: pair for pair in usable}
         others = [column for name, column in source.columns.items() if name not in pairs]
         empty = [column.name for column in others if not column.unfit and not column.present()]
         found = [
@@ -94,7 +94,7 @@ class TableEncoder:
             return None
         if (record := _as_record(rows)) is not None:
             return [record]
-        cells: Any = [rows] if _is_cell(rows) else rows
+        cells: Any = [rows] if is_cell(rows) else rows
         if not len(cells):
             return []
         if isinstance(cells, (list, tuple)) and _as_record(cells[0]) is not None:
@@ -102,8 +102,8 @@ class TableEncoder:
         if hasattr(cells, "iloc") and cells.ndim == 1 and self._has_names(list(cells.index)):
             return [dict(cells.items())]  # It is a row of a pandas frame.
         has_several = len(self.layout.columns) > 1 or (self.layout.picked and not self.layout.named)
-        if _is_cell(rows) or (_is_flat(cells) and (has_several or self._has_only_vectors())):
-            cells = cells if has_several or _is_cell(rows) else [cells]
+        if is_cell(rows) or (_is_flat(cells) and (has_several or self._has_only_vectors())):
+            cells = cells if has_several or is_cell(rows) else [cells]
             return [dict(zip(self._names_by_position(len(cells)), cells, strict=True))]
         return None
 
@@ -123,7 +123,7 @@ class TableEncoder:
 
     def _is_record(self, row: Record) -> bool:
         """Return whether a dict holds a cell under each name, and not a column."""
-        if any(_is_cell(own) or isinstance(own, Mapping) for own in row.values()):
+        if any(is_cell(own) or isinstance(own, Mapping) for own in row.values()):
             return True
         return any(name in self._lists and _is_vector(own) for name, own in row.items())
 
@@ -240,20 +240,15 @@ def _as_record(row: Any) -> Record | None:
     return row._asdict() if isinstance(row, tuple) and hasattr(row, "_asdict") else None
 
 
-def _is_cell(value: Any) -> bool:
-    is_scalar = isinstance(value, (str, bytes)) or getattr(value, "ndim", None) == 0
-    return is_scalar or not isinstance(value, Sized)
-
-
 def _is_flat(values: Any) -> bool:
     """Return whether these are the cells of one row or one vector, and no rows themselves."""
     if isinstance(values, (list, tuple)):
-        return any(map(_is_cell, values))
+        return any(map(is_cell, values))
     return getattr(values, "ndim", None) == 1 and not getattr(values.dtype, "names", None)
 
 
 def _is_vector(values: Any) -> bool:
     """Return whether this is one list of numbers, and no column of lists, texts or gaps."""
-    if not _is_flat(values) or not all(map(_is_cell, values)):
+    if not _is_flat(values) or not all(map(is_cell, values)):
         return False
     return any(isinstance(own, Real) and own == own for own in values)

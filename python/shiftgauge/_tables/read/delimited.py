@@ -8,9 +8,9 @@ from typing import Any, TextIO
 
 import pyarrow.compute as pc
 
+from shiftgauge._tables.door import TableFile
 from shiftgauge._tables.errors import NoRowsError
 from shiftgauge._tables.read import body, layout, records, text_files
-from shiftgauge._tables.read.dialect import Dialect
 from shiftgauge._tables.read.layout import Layout
 from shiftgauge._tables.read.records import Record
 from shiftgauge._tables.table import Table, require_width
@@ -25,13 +25,13 @@ _MISREAD_MARK = codecs.BOM_UTF8.decode("latin-1")  # It shows that a file is UTF
 _QUOTED_AND_SPACED = re.compile(r'"[^"]*"( "[^"]*")+\s*[\r\n]"[^"]*" ')  # It is R's default.
 
 
-def read(path: str, dialect: Dialect) -> Table:
+def read(path: str, dialect: TableFile) -> Table:
     """Return the table in a delimited text file, which may be compressed with gzip."""
     with text_files.opened(path, dialect) as file:
         return of_text(path, file, dialect)
 
 
-def of_text(path: str, file: TextIO, dialect: Dialect) -> Table:
+def of_text(path: str, file: TextIO, dialect: TableFile) -> Table:
     """Return the table in delimited text, whose line breaks the file must leave as they are."""
     head = _head(file, _HEAD_LINES + (dialect.header or 0))
     if any("\0" in line or line.startswith(_MISREAD_MARK) for line in head):
@@ -59,7 +59,7 @@ def of_text(path: str, file: TextIO, dialect: Dialect) -> Table:
         lines=lines,
         decimal=dialect.decimal,
         european=delimiter == ";",
-        missing=dialect.missing,
+        missing=dialect._markers(),
         index=tuple(names[:1]) if found.has_row_names else (),
     )
 
@@ -77,7 +77,7 @@ def _head(file: TextIO, most_lines: int) -> list[str]:
     return head
 
 
-def _delimiter_and_layout(path: str, head: list[str], dialect: Dialect) -> tuple[str, Layout]:
+def _delimiter_and_layout(path: str, head: list[str], dialect: TableFile) -> tuple[str, Layout]:
     """Return the file's delimiter and layout, as the dialect gives them or the head shows them."""
     n_titles = (dialect.header or 1) - 1
     if n_titles < len(head):  # What stands above a stated header is no evidence.

@@ -8,13 +8,13 @@ from typing import Any
 
 import numpy as np
 
+from shiftgauge._tables.door import TableFile
 from shiftgauge._tables.errors import NoRowsError
 from shiftgauge._tables.read import text_files
-from shiftgauge._tables.read.dialect import Dialect
 from shiftgauge._tables.table import Table, held_table
 
 
-def read(path: str, dialect: Dialect) -> Table:
+def read(path: str, dialect: TableFile) -> Table:
     """Return the table in a JSON file. A key may hold values of any type."""
     with text_files.opened(path, dialect) as file:
         lines = list(file)

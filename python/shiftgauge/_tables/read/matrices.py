@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -19,16 +19,8 @@ from shiftgauge._tables.selection import Options
 from shiftgauge._tables.table import Table
 
 
-class Matrices(NamedTuple):
-    """Holds a matrix for each table, with their columns in one order."""
-
-    values: list[Any]
-    left_out: dict[Hashable, str]
-    """The reason for each column that a guess left out."""
-
-
-def of_tables(tables: Sequence[Table], chosen: Options) -> Matrices:
-    """Return the numbers of one table or two. A column of vectors gives a column for each item.
+def of_tables(tables: Sequence[Table], chosen: Options) -> tuple[list[Any], dict[Hashable, str]]:
+    """Return the numbers of one table or two, and the reason for each column that is left out.
 
     Of the options, only `columns` and `ignore` count.
     """
@@ -50,7 +42,7 @@ def of_tables(tables: Sequence[Table], chosen: Options) -> Matrices:
         renamed = [in_source.get(name, name) for name in kept[1]]
         order = _engine.column_order(tables[1].label, renamed, tables[0].label, kept[0])
         kept[1] = [kept[1][place] for place in order]
-    return Matrices(list(map(_matrix, tables, found, kept)), left_out)
+    return list(map(_matrix, tables, found, kept)), left_out
 
 
 def _columns(table: Table, chosen: Options) -> dict[Hashable, Column]:

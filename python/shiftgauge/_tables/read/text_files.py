@@ -9,12 +9,12 @@ import zlib
 from collections.abc import Iterator
 from typing import Any, TextIO
 
+from shiftgauge._tables.door import TableFile
 from shiftgauge._tables.errors import Option, TableError
-from shiftgauge._tables.read.dialect import Dialect
 
 
 @contextlib.contextmanager
-def opened(path: str, dialect: Dialect) -> Iterator[TextIO]:
+def opened(path: str, dialect: TableFile) -> Iterator[TextIO]:
     """Give the file with its line breaks as they are. An error in reading it names its cause."""
     opener: Any = gzip.open if path.lower().endswith(".gz") else open
     codec = codecs.lookup(dialect.encoding or "utf-8").name
@@ -28,7 +28,7 @@ def opened(path: str, dialect: Dialect) -> Iterator[TextIO]:
         raise ValueError(f"{path} is not a whole gzip file: {error}") from None
 
 
-def not_text(path: str, dialect: Dialect) -> TableError:
+def not_text(path: str, dialect: TableFile) -> TableError:
     return TableError(
         f"{path} is binary, or not {dialect.encoding or 'UTF-8'} text; if it is text, pass ",
         Option("encoding", "cp1252"),
