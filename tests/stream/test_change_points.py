@@ -132,6 +132,24 @@ def test_a_series_keeps_the_level(rng, correlation):
     assert all(own.run_length >= 20 for own in found)
 
 
+@pytest.mark.parametrize("as_table", [False, True])
+@pytest.mark.parametrize("by", [30, -30])
+def test_remote_bursts_in_a_series(rng, by, as_table):
+    rows = autoregressive(rng, 10_000, 0.8)
+    rows[4321:4341, 0] += by
+    rows[8000:8007, 0] += by
+    found = sg.change_points(dict(zip("ab", rows.T, strict=True)) if as_table else rows)
+    assert found.positions.tolist() == [4321, 4341, 8000, 8007]
+    assert found.run_length > 20
+
+
+def test_spikes_that_decay_are_no_bursts(rng):
+    found = [
+        sg.change_points(lfilter([1], [1, -0.8], rng.standard_cauchy(1500))) for _ in range(20)
+    ]
+    assert sum(len(own.positions) > 0 for own in found) <= binom.ppf(0.99, 20, 0.05)
+
+
 def test_memory_is_measured_between_the_changes(rng):
     rows = autoregressive(rng, 5000, 0.8)
     rows[1234:3000] += 3

@@ -9,7 +9,7 @@ for independent draws from them (Hoeffding, 1963), and Bonferroni's pays for all
 from __future__ import annotations
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from itertools import combinations
 from typing import NamedTuple
 
@@ -25,6 +25,7 @@ _MOST_PAIRED = 10  # Up to this many columns, the product of each two is a measu
 _CELLS_AT_ONCE = 2**20
 _STEPS_IN_WINDOW = 4  # A window moves on by at most one in this many of its units.
 _CONTEXT = 4  # A burst is placed among this many times its rows on either side.
+_REMOTE = 1.5  # ranges, from the lowest decile up
 _MOST_PRODUCT = 4  # variances
 _NOTABLE = 4.0  # A measure helps to place a burst if it departs there by this many standard errors.
 
@@ -108,6 +109,36 @@ class Scan:
         """Return the logarithm of what a window of this length pays for all the others."""
         n_windows = self._n_lengths * self._n_units / _step(length)
         return math.log(2 * len(self._levels) * n_windows / _SHARE_OF_LEVEL)
+
+
+def remote_edges(columns: Iterable[Floats], min_size: int) -> dict[int, float]:
+    """Return the edges of the stretches that lie a whole range beyond most of a column's rows.
+
+    Among runs such a stretch is a single unit, and no order of units makes it rare. But a series
+    that wanders, or decays from a spike, leaves no gap in its values. The p-values take the rows to
+    be independent.
+    """
+    found: dict[int, float] = {}
+    for column in columns:
+        for values in (column.astype(np.float64), -column.astype(np.float64)):
+            ordered = np.sort(values[np.isfinite(values)])
+            upper = ordered[len(ordered) // 2 :]
+            # A few far rows at the other end should not widen the range.
+            ranges = upper[:-1] - ordered[len(ordered) // 10 :][:1]
+            if not len(gaps := np.flatnonzero(np.diff(upper) > _REMOTE * ranges)):
+                continue
+            is_remote = values > upper[gaps[0]]
+            edges = np.flatnonzero(np.diff(is_remote, prepend=False, append=False))
+            stretches = [
+                own for own in edges.reshape(-1, 2).tolist() if own[1] - own[0] >= min_size
+            ]
+            if ranges[gaps[0]] == 0 and len(edges) > 2:  # It is a flag, which comes and goes.
+                continue
+            for start, stop in stretches:
+                surprise = -(stop - start) * math.log(is_remote.mean()) - math.log(len(values))
+                inner = (e for e in (start, stop) if min_size <= e <= len(values) - min_size)
+                found |= dict.fromkeys(inner, _chance(surprise))
+    return found
 
 
 class _Law:

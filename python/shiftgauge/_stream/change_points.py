@@ -6,7 +6,7 @@ import bisect
 import copy
 import functools
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -19,7 +19,7 @@ from shiftgauge._base.result import Result
 from shiftgauge._base.types import Data, Doubles, Floats, Indices, Seed
 from shiftgauge._stats import serial
 from shiftgauge._stats.serial import memory
-from shiftgauge._stream.bursts import Scan
+from shiftgauge._stream.bursts import Scan, remote_edges
 from shiftgauge._stream.splits import Searcher, Split
 from shiftgauge._tables.door import is_table
 from shiftgauge._tables.table import require_width
@@ -91,7 +91,7 @@ def change_points(
     if min_size is not None:
         min_size = checks.whole("min_size", min_size, 1)
     generator = _engine.generator(rng)
-    rows = _comparable(x)
+    rows, values = _comparable(x)
     least, run = min_size or _USUAL_MIN_SIZE, run_length if isinstance(run_length, int) else 1
     if len(rows) < 2 * max(least, run):
         option = f"min_size={least}" if least > run else f"run_length={run}"
@@ -99,12 +99,23 @@ def change_points(
             f"x has {len(rows):,} rows, and a change needs {2 * max(least, run):,} at {option}"
         )
 
+    remote = functools.cache(lambda: remote_edges(values, least))
+
     def search(run: int | None, rng: np.random.Generator = generator) -> ChangePoints:
         shortest = min_size or max(_USUAL_MIN_SIZE, run or 1)
         own = _Search(rows, shortest, run or 1, alpha, rng)
         edges, pvalues = own.with_bursts(own.pruned(own.candidates()))
-        positions = np.array(edges[1:-1], np.int64)
-        return ChangePoints(positions=positions, pvalues=np.array(pvalues), run_length=run)
+        found = dict(zip(edges[1:-1], pvalues, strict=True))
+        if run and (sure := remote()):
+            found = {
+                k: p for k, p in found.items() if min(abs(k - own) for own in sure) >= shortest
+            }
+            found = dict(sorted((found | sure).items()))
+        return ChangePoints(
+            positions=np.array(list(found), np.int64),
+            pvalues=np.array(list(found.values())),
+            run_length=run,
+        )
 
     if run_length != "auto":
         return search(run_length)
@@ -135,13 +146,16 @@ def _settled(rows: serial.Series, search: Callable[[int | None], ChangePoints]) 
         run = wanted
 
 
-def _comparable(x: Data) -> Floats:
-    """Return the rows as numbers, in which every column counts about equally."""
+def _comparable(x: Data) -> tuple[Floats, Iterable[Floats]]:
+    """Return the rows encoded so that all columns count alike, and the numeric columns as given."""
     if is_table(x):
         from shiftgauge._stream import tables  # These import Arrow.
         from shiftgauge._tables import encoding
 
-        return encoding.encoded(tables.usable(tables.schema_of("x", x)), frozen=True)
+        pairs = tables.usable(tables.schema_of("x", x))
+        numeric = (pair for pair in pairs if pair.kind == "numeric")
+        values = (np.append(np.nan, own.levels.astype(np.float64))[own.codes] for own in numeric)
+        return encoding.encoded(pairs, frozen=True), values
     sample = _engine.as_sample("x", x)
     require_width("x", sample.width)
     rows = sample.on_host()
@@ -151,7 +165,7 @@ def _comparable(x: Data) -> Floats:
         _, levels, counts = np.unique(column, return_inverse=True, return_counts=True)
         shares = (np.cumsum(counts) - counts / 2 + 0.5) / (len(rows) + 1)
         own[:] = ndtri(shares).clip(-_MOST_SCORE, _MOST_SCORE)[levels]
-    return scores
+    return scores, rows.T
 
 
 class _Search:
