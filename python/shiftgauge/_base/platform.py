@@ -14,8 +14,6 @@ from typing import IO
 if sys.platform != "win32":
     import fcntl
 
-BROKEN_PIPE_STATUS = 141
-"""The status of a process that SIGPIPE ended. Windows has no such signal."""
 
 _OWN_CGROUPS, _CGROUP_ROOT = Path("/proc/self/cgroup"), Path("/sys/fs/cgroup")
 _MOST_LINKS = 40  # as Linux follows

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Hashable, Sequence
 from typing import TYPE_CHECKING, Any
 
-from shiftgauge._base import checks
+from shiftgauge._base import checks, codec
 from shiftgauge._base.types import Seed
 from shiftgauge._learn.performance import logs
 from shiftgauge._learn.performance.logs import Log, Task
 from shiftgauge._learn.performance.metrics import METRICS
-from shiftgauge._report.records import Finding
+from shiftgauge._report.records import fact
 from shiftgauge._report.report import Report
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.names import each_match, matches
@@ -70,7 +70,8 @@ class Model:
         try:
             log = logs.read_batch(self.task, batch, own_label, self.log)
         except ValueError as error:
-            return _with_fault(report, f"{self.task.metric} could not be estimated: {error}")
+            text = f"{self.task.metric} could not be estimated: {error}"
+            return report._with_facts([fact("type", None, text, fails=True)])
         # A timeline may leave out its column of times, which is then no feature.
         features = tuple(name for name, column in source.columns.items() if not column.unfit)
         if features not in self._fitted:
@@ -80,24 +81,17 @@ class Model:
         estimate = estimator.estimate(log, pairs, 0.95, reference.seed_of(rng))
         return dataclasses.replace(report, performance=estimate)
 
-    def packed(self, plain: Callable[[Any], Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-        """Return its part of a file's header, and its arrays. `plain` makes names fit for JSON."""
-        described = {name: plain(value) for name, value in vars(self.task).items()}
+    def packed(self) -> codec.Stored:
+        """Return its part of a file's header, and its arrays."""
         arrays = {"logged_scores": self.log.predictions.scores, "logged_labels": self.log.labels}
-        return described, arrays
+        return codec.plain(self.task), arrays
 
     @classmethod
     def unpacked(cls, described: dict[str, Any], arrays: dict[str, Any], size: int) -> Model:
-        """Return the model that `packed` described, given the header with its names restored."""
-        task, scores, labels = Task(**described), arrays["logged_scores"], arrays["logged_labels"]
+        """Return the model that `packed` described."""
+        task = codec.restored(Task, described)
+        scores, labels = arrays["logged_scores"], arrays["logged_labels"]
         if scores.shape != (size, len(task.classes) or 1) or labels.shape != (size,):
             raise ValueError("the logged predictions do not fit their header")
         checks.choice("metric", task.metric, METRICS)
         return cls(task, Log(logs.predictions(task, scores), labels))
-
-
-def _with_fault(report: Report, text: str) -> Report:
-    fault = Finding(kind="type", column=None, text=text, pvalue=None, fails=True)
-    return dataclasses.replace(
-        report, findings=(fault, *report.findings), _candidates=(fault, *report._candidates)
-    )

@@ -1,18 +1,18 @@
-"""A reference's file, which docs/tables.md describes.
+"""A reference's file, which docs/formats.md describes.
 
 The header may gain optional keys. Any other change needs a new version and a migration.
 """
 
 from __future__ import annotations
 
-import dataclasses
 import zipfile
 from collections.abc import Hashable
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftgauge._base import files
+from shiftgauge import _migrations
+from shiftgauge._base import codec
 from shiftgauge._drift.calibration import Key, Profile
 from shiftgauge._drift.faults import inferred
 from shiftgauge._drift.faults.calibrating import Calibrated
@@ -23,9 +23,10 @@ from shiftgauge._drift.sizes import OwnMeans
 from shiftgauge._engine.kernels.classes import REGISTRY, Kernel
 from shiftgauge._tables import stored
 from shiftgauge._tables.column import Column
+from shiftgauge._tables.schema import Schema
 from shiftgauge._tables.selection import Options, Selection
 
-FORMAT = files.Format("reference", 3, zipfile.ZIP_DEFLATED)
+FORMAT = codec.Format("reference", 3, zipfile.ZIP_DEFLATED)
 LABEL = "the reference"
 """What reports and messages call a reference's table."""
 
@@ -49,6 +50,12 @@ class State(NamedTuple):
     """The rows of each ordinary period, also if it was empty. There are none if not recorded."""
     span: str | None = None
     """The length of the ordinary periods, such as "1 day", if they were cut from a log."""
+    origin: str | None = None
+    """The file that it was loaded from, unless it has changed since."""
+
+    @property
+    def schema(self) -> Schema:
+        return Schema(self.source, self.options)
 
     def ordinary(self) -> State:
         """Return the state without the sizes and profiles of the batches that are set aside."""
@@ -60,36 +67,14 @@ class State(NamedTuple):
         )
 
 
-def save(path: files.Location, state: State) -> None:
-    FORMAT.write(path, *packed(state))
-
-
-def load(path: files.Location) -> State:
-    with FORMAT.read(path) as (header, arrays):
-        return unpacked(header, arrays)
-
-
-def _plain(name: Any) -> Any:
-    """Return the name as JSON can hold it. Any other type becomes text, which still matches."""
-    if isinstance(name, tuple):
-        return list(map(_plain, name))
-    name = name.item() if isinstance(name, np.generic) else name
-    return name if name is None or isinstance(name, (str, int, float)) else str(name)
-
-
-def _restored(name: Any) -> Any:
-    """Return a stored name, with its lists turned back into tuples."""
-    return tuple(map(_restored, name)) if isinstance(name, list) else name
-
-
-def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
+def packed(state: State) -> codec.Stored:
     """Return the JSON header and the arrays that the state is stored as."""
     source = state.source
     columns = []
     arrays: dict[str, Any] = {}
     for i, column in enumerate(source.columns.values()):
         described, own = stored.packed(column, i)
-        columns.append({"name": _plain(column.name)} | described)
+        columns.append({"name": codec.plain(column.name)} | described)
         arrays |= own
     if source.groups is not None:
         arrays["groups"] = source.groups
@@ -98,8 +83,8 @@ def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
         "named": source.named,
         "numbered": source.numbered,
         "columns": columns,
-        "options": {name: _plain(value) for name, value in state.options._asdict().items()},
-        "kernel": [type(state.kernel).__name__, dataclasses.asdict(state.kernel)],  # type: ignore[call-overload]
+        "options": codec.plain(state.options),
+        "kernel": [type(state.kernel).__name__, codec.plain(state.kernel)],
         "past": list(state.past),
         "volumes": list(state.volumes),
         "own_means": dict(state.own_means),
@@ -108,7 +93,7 @@ def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
     header["faults"], of_faults = _packed_faults(state.faults, source.names)
     arrays |= of_faults
     if state.model:
-        header["model"], logged = state.model.packed(_plain)
+        header["model"], logged = state.model.packed()
         arrays |= logged
     if state.profiles:
         keys = list(dict.fromkeys(key for each in state.profiles for key in each.departures))
@@ -120,9 +105,7 @@ def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
     return header, arrays
 
 
-def _packed_faults(
-    faults: Calibrated, names: list[Hashable]
-) -> tuple[dict[str, Any], dict[str, Any]]:
+def _packed_faults(faults: Calibrated, names: list[Hashable]) -> codec.Stored:
     """Return the record's part of the header, and its arrays. Columns are given by their places."""
     record, place = faults.record, {name: i for i, name in enumerate(names)}
     described = {
@@ -173,39 +156,33 @@ def _profiles(
 
 def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
     """Return the state that `packed` made this header and these arrays from."""
+    header = _migrations.reference(header, arrays)
     size = header["rows"]
     columns: dict[Hashable, Column] = {}
     for i, described in enumerate(header["columns"]):
-        name = _restored(described["name"])
+        name = codec.tuples(described["name"])
         columns[name] = stored.unpacked(name, i, size, described, arrays)
-    stored_options = {name: _restored(value) for name, value in header["options"].items()}
-    # Columns of format 1 are converted as they load, so means that were cached before are stale.
-    own_means = {} if stored_options.pop("format_1", False) else header.get("own_means", {})
-    # Formats 1 and 2 stored the default run length as null.
-    stored_options["run_length"] = stored_options["run_length"] or "auto"
-    options = Options(**stored_options)
+    options = codec.restored(Options, header["options"])
     groups = None if options.group_by is None else arrays["groups"]
     kind, parameters = header["kernel"]
     kernel = REGISTRY[kind](**parameters)
-    numbered = header.get("numbered", False)
-    source = Selection(LABEL, columns, header["named"], groups, np.arange(size), numbered)
+    source = Selection(LABEL, columns, header["named"], groups, np.arange(size), header["numbered"])
     profiles = _profiles(header, arrays, source.names)
-    if "faults" in header:  # A pickle's header has no version, so its keys tell the format.
+    if header["faults"]:
         faults = _faults(header["faults"], arrays, source.names)
     elif profiles:
         faults = inferred.of_profiles(source, profiles)
     else:
         faults = inferred.of_sizes(source) if header["past"] else Calibrated()
-    logged = {name: _restored(value) for name, value in header.get("model", {}).items()}
     return State(
         source=source,
         options=options,
         kernel=kernel,
-        own_means={key: float(mean) for key, mean in own_means.items()},
+        own_means={key: float(mean) for key, mean in header["own_means"].items()},
         past=tuple(map(float, header["past"])),
         profiles=profiles,
         faults=faults,
-        model=Model.unpacked(logged, arrays, size) if logged else None,
-        volumes=tuple(map(int, header.get("volumes", ()))),
-        span=header.get("span"),
+        model=Model.unpacked(header["model"], arrays, size) if "model" in header else None,
+        volumes=tuple(map(int, header["volumes"])),
+        span=header["span"],
     )

@@ -1,4 +1,4 @@
-"""A detector's file. docs/streams.md describes it; a change needs a new version and a migration."""
+"""A detector's file. docs/formats.md describes it; a change needs a new version and a migration."""
 
 from __future__ import annotations
 
@@ -6,7 +6,8 @@ import zipfile
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
-from shiftgauge._base import files
+from shiftgauge import _migrations
+from shiftgauge._base import codec
 from shiftgauge._stream.detector.alarm import Alarm, summarised
 from shiftgauge._stream.detector.array_encoder import ArrayEncoder
 from shiftgauge._stream.detector.averaging import Averaging
@@ -16,7 +17,7 @@ from shiftgauge._stream.detector.model import Memory, Model
 if TYPE_CHECKING:
     from shiftgauge._stream.detector.table_encoder import TableEncoder
 
-FORMAT = files.Format("detector", 2, zipfile.ZIP_DEFLATED)
+FORMAT = codec.Format("detector", 2, zipfile.ZIP_DEFLATED)
 
 
 @dataclass
@@ -34,7 +35,7 @@ class State:
     """The alarm since then, if there was one."""
 
 
-def packed(state: State) -> tuple[dict[str, Any], dict[str, Any]]:
+def packed(state: State) -> codec.Stored:
     """Return the JSON header and the arrays that the state is stored as."""
     model = state.model
     arrays = model.map._asdict() | model.averaging._asdict() | model._asdict()
@@ -72,7 +73,7 @@ def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
     if header["table"] is not None:
         from shiftgauge._stream.detector import table_encoder  # Arrays do not need Arrow.
 
-        table = header["table"] if header["version"] > 1 else _with_markers(header["table"])
+        table = _migrations.detector(header)["table"]
         encoder = table_encoder.TableEncoder.unpacked(table, arrays)
     alarm = header["alarm"]
     if alarm is not None:
@@ -86,20 +87,3 @@ def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
         since=header["since"],
         alarm=alarm,
     )
-
-
-def _with_markers(table: dict[str, Any]) -> dict[str, Any]:
-    """Return format 1's description of a table in format 2, which lists each column's markers.
-
-    Format 1 read words such as "unknown" as missing cells, unless one of them was a label.
-    """
-    from shiftgauge._tables.spellings import MISSING_WORDS
-
-    def migrated(book: dict[str, Any]) -> dict[str, Any]:
-        if book["kind"] != "categories":
-            return book
-        has_word = any(label.strip().lower() in MISSING_WORDS for label in book["levels"])
-        are_labels = book["declared"] or book["exact"] or has_word
-        return book | {"markers": [] if are_labels else list(MISSING_WORDS)}
-
-    return table | {"codebooks": list(map(migrated, table["codebooks"]))}

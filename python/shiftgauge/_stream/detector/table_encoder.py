@@ -11,8 +11,8 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftgauge import _engine
+from shiftgauge._base import codec
 from shiftgauge._base.types import Data, Doubles
-from shiftgauge._drift.storage import _plain, _restored
 from shiftgauge._stream.detector import codebooks
 from shiftgauge._stream.detector.codebooks import Codebook, Numbers, Vectors
 from shiftgauge._tables import items, names, roles
@@ -206,29 +206,27 @@ class TableEncoder:
         column = interpreter.column(place, insisted=True, like=self._models[book.name])
         return codebooks.encoded(book, column)
 
-    def packed(self) -> tuple[dict[str, Any], dict[str, Any]]:
+    def packed(self) -> codec.Stored:
         """Return what JSON holds of the encoder, and its arrays."""
-        described = []
-        arrays: dict[str, Any] = {}
+        described, arrays = [], {}
         for place, book in enumerate(self._books):
-            fields = {field.name: getattr(book, field.name) for field in dataclasses.fields(book)}
-            own = {key: value for key, value in fields.items() if isinstance(value, np.ndarray)}
-            arrays |= {f"column{place}.{key}": value for key, value in own.items()}
-            plain = {key: value for key, value in fields.items() if key not in own}
-            described.append(plain | {"kind": book.kind, "name": _plain(book.name)})
-        layout = {key: _plain(value) for key, value in self.layout._asdict().items()}
-        return {"codebooks": described, "layout": layout}, arrays
+            described.append(codec.plain(book) | {"kind": book.kind})
+            for key, value in vars(book).items():
+                if isinstance(value, np.ndarray):
+                    arrays[f"column{place}.{key}"] = value
+                    del described[-1][key]
+        return {"codebooks": described, "layout": codec.plain(self.layout)}, arrays
 
     @classmethod
     def unpacked(cls, header: dict[str, Any], arrays: dict[str, Any]) -> TableEncoder:
         """Return the encoder that `packed` described."""
-        books = []
+        books: list[Codebook] = []
         for place, described in enumerate(header["codebooks"]):
             prefix = f"column{place}."
-            fields = described | {"name": _restored(described["name"])}
-            fields |= {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-            books.append(codebooks.KINDS[fields.pop("kind")](**fields))
-        return cls(books, Layout(**{key: _restored(own) for key, own in header["layout"].items()}))
+            own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
+            kind: Any = codebooks.KINDS[described["kind"]]
+            books.append(codec.restored(kind, described | own))
+        return cls(books, codec.restored(Layout, header["layout"]))
 
 
 def _as_record(row: Any) -> Record | None:

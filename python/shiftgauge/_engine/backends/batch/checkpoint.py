@@ -17,11 +17,11 @@ from typing import Any
 
 import numpy as np
 
-from shiftgauge._base import files, settings
+from shiftgauge._base import codec, settings
 from shiftgauge._base.types import Doubles
 from shiftgauge._engine.backends.batch.grid import Grid
 
-FORMAT = files.Format("checkpoint", 1)
+FORMAT = codec.Format("checkpoint", 1)
 _INTERVAL = 1.0  # At least this many seconds pass between saves.
 _SAVING_SHARE = 0.02  # Saving takes at most this share of the time.
 # What a stored pass costs, in multiply-adds: about 50 ms, and more for each byte of its sums, since
