@@ -1,16 +1,18 @@
-"""Two tables in, one report out."""
+"""The one pipeline of a comparison: prepare the rows, take their signals, and judge those."""
 
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
 from shiftgauge import _engine
+from shiftgauge._base import checks
 from shiftgauge._base.types import Data, Seed
 from shiftgauge._drift import context, explain, findings, rules
 from shiftgauge._drift.baseline import Baseline
+from shiftgauge._drift.context import Narrowed
 from shiftgauge._drift.faults import wording
 from shiftgauge._drift.faults.record import Record
 from shiftgauge._drift.faults.rules import faults_of, surveyed
@@ -19,8 +21,9 @@ from shiftgauge._drift.signals import joint, of_columns, of_rows
 from shiftgauge._drift.signals.joint import Joint
 from shiftgauge._drift.signals.signal import Signal, pvalues
 from shiftgauge._report import verdict
-from shiftgauge._report.records import Finding, Rule, Thresholds
+from shiftgauge._report.records import Finding, Rule
 from shiftgauge._report.report import Report
+from shiftgauge._report.verdict import RESAMPLES, Thresholds
 from shiftgauge._stats import serial
 from shiftgauge._stats.inference import strata
 from shiftgauge._stats.inference.family import Resamples
@@ -28,13 +31,15 @@ from shiftgauge._stats.inference.permutation import Splits
 from shiftgauge._stats.mmd import estimators
 from shiftgauge._stats.serial import RunLength
 from shiftgauge._stats.units import Units, units_of
-from shiftgauge._tables import encoding, pairing, selection
+from shiftgauge._tables import encoding, pairing, schema, selection
 from shiftgauge._tables.door import as_table
+from shiftgauge._tables.errors import Option, TableError
+from shiftgauge._tables.interpreter import Interpreter
 from shiftgauge._tables.pairing import Pair, Paired
-from shiftgauge._tables.selection import Options, Selection
+from shiftgauge._tables.selection import Names
 from shiftgauge._tables.table import Table
 
-Names = Iterable[Hashable] | Hashable | None
+_MOST_SPLITS = 100
 
 
 def compare(
@@ -94,26 +99,99 @@ def compare(
     chosen = selection.options(
         columns, ignore, categorical, group_by, run_length, embeddings, exact_labels, given
     )
-    return of_tables(as_table("x", x), as_table("y", y), chosen, rng)
+    return _of_two(schema.paired(x, y, chosen, labels=("x", "y")), rng)
 
 
-def of_tables(x: Table, y: Table, chosen: Options, rng: Seed) -> Report:
-    """Return the report for two tables that are not yet interpreted."""
-    source, target = selection.select_both(x, y, chosen)
-    found = pairing.pair_up(source, target)
-    return report(source, target, found, chosen.run_length, rng)
+def compare_split(
+    table: Data,
+    by: Hashable,
+    *,
+    columns: Names = None,
+    ignore: Names = None,
+    categorical: Names = None,
+    embeddings: Names = None,
+    exact_labels: bool = False,
+    group_by: Hashable | None = None,
+    run_length: RunLength = "auto",
+    given: Names = None,
+    rng: Seed = 0,
+) -> dict[tuple[str | None, str], Report]:
+    """Split one table by a column, and compare its two values, or each value with the rest.
+
+    The result has a report under each pair of the source's value and the target's, as text. The
+    source's value is None for the rest. The column may have up to 100 values, and the other
+    parameters are those of `compare`.
+
+    Examples
+    --------
+    >>> visits = {"clinic": ["north", "south"] * 30, "minutes": [10.5, 30.5] * 30}
+    >>> sg.compare_split(visits, "clinic")["north", "south"].shifted()
+    True
+    """
+    chosen = selection.options(
+        columns, ignore, categorical, group_by, run_length, embeddings, exact_labels, given
+    )
+    table = as_table("table", table)
+    splitter = _splitter(table, by)
+    name, values, sizes = splitter.name, splitter.levels.tolist(), splitter.counts[0, 1:]
+    whole = schema.Schema.fit(table, chosen._replace(ignore=(*chosen.ignore, name))).source
+    whole.columns.pop(name, None)  # The report should not list it as left out.
+    is_two, reports = len(values) == 2, {}
+    for place, value in list(enumerate(values))[is_two:]:
+        if sizes[place] < 2 and not is_two:
+            checks.warn(
+                f"{table.label}: {name} = {value} has one row, so it is only part of the rest"
+            )
+            continue
+        inside = splitter.codes == place + 1
+        label = f"{name} = {values[0]}" if is_two else "the rest"
+        source = whole.take(label, np.flatnonzero(~inside & (splitter.codes > 0)))
+        found = pairing.pair_up(source, whole.take(f"{name} = {value}", np.flatnonzero(inside)))
+        reports[values[0] if is_two else None, value] = _of_two(found, rng)
+    if not reports:
+        raise ValueError(f"{table.label}: no value of column {name!r} has two rows")
+    return reports
 
 
-def units_between(source: Selection, target: Selection, run_length: RunLength) -> Units:
-    """Return the units that the user has asked for, of which each table must have two."""
-    length = None if run_length == "auto" else run_length
+def _splitter(table: Table, by: Hashable) -> Pair:
+    """Return the column to split by as categories, in a pair that has no target rows."""
+    column = Interpreter(table).column(selection.position("by", by, table), as_categories=True)
+    if not 2 <= len(column.levels) <= _MOST_SPLITS:
+        raise TableError(
+            f"{table.label}: ",
+            Option("by"),
+            f" needs 2 to {_MOST_SPLITS} different values, and column {column.name!r} has "
+            f"{len(column.levels):,}",
+        )
+    # Pairing sorts the labels, and merges those that a comparison would take for the same.
+    splitter = pairing.alone(column)
+    if n_missing := splitter.counts[0, 0]:
+        checks.warn(f"{table.label}: {n_missing:,} rows with no {column.name!r} are left out")
+    return splitter
+
+
+def _of_two(found: Paired, rng: Seed) -> Report:
+    context.require_usable(found, found.target.options.given)
+    return report(prepared(found), rng)
+
+
+def prepared(found: Paired, *, is_calibrated: bool = False) -> Narrowed:
+    """Return the rows to test, and the units to resample.
+
+    The ordinary batches of a calibration already allow for dependence, so it takes no runs unasked.
+    """
+    source, target, chosen = found.source, found.target, found.target.options
+    length = None if chosen.run_length == "auto" else chosen.run_length
     units = units_of(source.size, target.size, source.groups, target.groups, length)
     for side, count in zip((source, target), units.counts, strict=True):
         if count < 2:
             raise ValueError(
                 f"a comparison needs at least 2 {units.kind}, and {side.label} has {count}"
             )
-    return units
+    if length is None and units.kind == "rows" and not is_calibrated:
+        x, y = serial.of_pairs(context.features(found.pairs, chosen.given), *units.counts)
+        units = serial.units_between(x, y, None, None, "auto", context.strata_of(found))
+    return context.narrowed(found, units)
 
 
 def signals_of(
@@ -128,34 +206,19 @@ def signals_of(
     ]
 
 
-def report(
-    source: Selection,
-    target: Selection,
-    found: Paired,
-    run_length: RunLength,
-    rng: Seed,
-    baseline: Baseline | None = None,
-) -> Report:
-    """Test the paired columns, together and one by one, and return the report."""
-    units = units_between(source, target, run_length)
-    # The ordinary batches of a calibration already allow for dependence.
-    if run_length == "auto" and units.kind == "rows" and not (baseline and baseline.past):
-        tested = context.features(found.pairs, target.options.given)
-        sides = serial.of_pairs(tested, source.size, target.size)
-        within_strata = context.strata_of(found.pairs, target.options.given, source.size)
-        units = serial.units_between(*sides, None, None, run_length, within_strata)
-    within = context.narrowed(source, target, found, units, of_reference=baseline is not None)
-    found = within.found
+def report(within: Narrowed, rng: Seed, baseline: Baseline | None = None) -> Report:
+    """Test the prepared columns, together and one by one, and return the report."""
+    found, units = within.found, within.units
+    source, target = found.source, found.target
     facts = findings.of_remarks(found.remarks, baseline.unpaired if baseline else ())
     facts += within.facts
     if baseline and baseline.volume:
         facts.insert(0, baseline.volume)
-    untested = _untested(source, target, found, facts, baseline.notes() if baseline else [])
+    untested = _untested(within, facts, baseline.notes() if baseline else [])
     if not found.pairs:
         return untested
-    source, target, units = within.source, within.target, within.units
     pairs, rng = found.pairs, _engine.generator(rng)
-    splits = strata.splits(units, within.matched, joint.RESAMPLES, rng)
+    splits = strata.splits(units, within.matched, RESAMPLES, rng)
     together = joint.tested([*pairs, *within.strata], units, splits, rng)
     mmd2 = baseline.mmd2 if baseline else _pooled_size(pairs, together)
     at_least = baseline.least_alpha() if baseline else 0.0
@@ -208,15 +271,14 @@ def _notes_on_runs(units: Units) -> list[str]:
     ]
 
 
-def _untested(
-    source: Selection, target: Selection, found: Paired, facts: list[Finding], notes: list[str]
-) -> Report:
+def _untested(within: Narrowed, facts: list[Finding], notes: list[str]) -> Report:
     """Return the report that holds only facts. It is the whole answer if no column has a pair."""
+    found = within.found
     return Report(
         pvalue=1.0,
         mmd2=0.0,
-        n_source=source.size,
-        n_target=target.size,
+        n_source=within.sizes[0],
+        n_target=within.sizes[1],
         features=(),
         left_out=found.left_out,
         rule=None,
@@ -227,7 +289,7 @@ def _untested(
         notes=(*found.notes, *notes),
         findings=verdict.listed(facts, 0.0, Thresholds()),
         _candidates=tuple(facts),
-        _labels=(source.label, target.label),
+        _labels=(found.source.label, found.target.label),
         _statistic=0.0,
         _null=None,
     )

@@ -13,8 +13,8 @@ import numpy as np
 from scipy.special import bdtrc
 
 from shiftgauge._base.types import Flags, Indices
-from shiftgauge._drift import describe, findings
-from shiftgauge._report.records import Finding
+from shiftgauge._drift import describe
+from shiftgauge._report.records import Finding, fact
 from shiftgauge._stats.inference import strata
 from shiftgauge._stats.inference.strata import Context, Matched
 from shiftgauge._stats.units import Units
@@ -22,7 +22,6 @@ from shiftgauge._tables import pairing
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.names import each_match
 from shiftgauge._tables.pairing import Pair, Paired
-from shiftgauge._tables.selection import Selection
 
 GIVEN = "given, as asked"
 _FEWEST_ROWS = 10  # Fewer matched rows than this say nothing of a larger target.
@@ -33,13 +32,13 @@ _MISSING_RISE, _MISSING_LEVEL = 0.05, 1e-3  # a rise in the share, and a bound o
 class Narrowed(NamedTuple):
     """Holds the rows of two tables that are compared. With no given column, these are all."""
 
-    source: Selection
-    target: Selection
     found: Paired
     """The columns to test. There are none if the tables could not be matched."""
     units: Units
     whole: Sequence[Pair]
     """The same columns, with all their rows."""
+    sizes: tuple[int, int]
+    """The number of all the rows of each table."""
     contexts: Sequence[Pair] = ()
     """The given columns."""
     matched: Matched | None = None
@@ -70,33 +69,30 @@ def require_usable(found: Paired, given: Sequence[Hashable]) -> None:
         raise TableError("there is no column to compare but those in ", Option("given"))
 
 
-def narrowed(
-    source: Selection, target: Selection, found: Paired, units: Units, *, of_reference: bool
-) -> Narrowed:
+def narrowed(found: Paired, units: Units) -> Narrowed:
     """Return the rows that match in the given columns. The same tables always give the same rows.
 
     Tables that cannot be matched get a failing finding, and no column to test.
     """
-    given = target.options.given
+    source, target, given = found.source, found.target, found.target.options.given
+    sizes = source.size, target.size
     if not given:
-        return Narrowed(source, target, found, units, found.pairs)
-    if not of_reference:
-        require_usable(found, given)
+        return Narrowed(found, units, found.pairs, sizes)
     names = set(each_match(given, source.names).values())
     contexts = [pair for pair in found.pairs if pair.name in names]
-    unmatched = Narrowed(source, target, found._replace(pairs=[]), units, [])
+    unmatched = Narrowed(found._replace(pairs=[]), units, [], sizes)
     if len(contexts) < len(names):  # The lost column has an `absent` or `type` finding.
         return unmatched
 
     codes = _codes(contexts, source.size)
     matched = strata.matched(strata.crossed(codes), source.size, units, np.random.default_rng(0))
     words = " and ".join(describe.subject(pair.name) for pair in contexts)
-    facts = [fact for pair in contexts for fact in (_emptied(pair), _beyond_source(pair)) if fact]
+    facts = [own for pair in contexts for own in (_emptied(pair), _beyond_source(pair)) if own]
     fewest = min(_FEWEST_ROWS, source.size // 2, target.size // 2)
     if not matched or min(matched.units.counts) < 2 or len(matched.y_rows) < fewest:
         text = f"{source.label} and {target.label} have too few rows with the same {words}"
-        fact = findings.fact("new-value", contexts[0].name, text, fails=True)
-        return unmatched._replace(facts=[fact, *facts])
+        too_few = fact("new-value", contexts[0].name, text, fails=True)
+        return unmatched._replace(facts=[too_few, *facts])
 
     x = source.take(source.label, matched.x_rows)
     y = target.take(target.label, matched.y_rows)
@@ -104,10 +100,10 @@ def narrowed(
     notes = [
         f"Given {words}: {x.size:,} rows of the source and {y.size:,} of the target were matched "
         "to have the same mix, and all figures are of those.",
-        *(f"{fact.text}." for fact in facts if not fact.fails),
+        *(f"{own.text}." for own in facts if not own.fails),
         *(note for pair in contexts if (note := _only_in_source(pair))),
     ]
-    within = Paired(
+    within = inner._replace(
         pairs=features(inner.pairs, given),
         left_out=found.left_out | inner.left_out | {pair.name: GIVEN for pair in contexts},
         notes=[*found.notes, *notes],
@@ -115,14 +111,14 @@ def narrowed(
     )
     of_strata = [_of_strata(*each, matched) for each in zip(contexts, codes, strict=True)]
     whole, contexts = features(found.pairs, given), [p for p in inner.pairs if p.name in names]
-    return Narrowed(x, y, within, matched.units, whole, contexts, matched, of_strata, facts)
+    return Narrowed(within, matched.units, whole, sizes, contexts, matched, of_strata, facts)
 
 
-def strata_of(pairs: Sequence[Pair], given: Sequence[Hashable], m: int) -> Indices | None:
+def strata_of(found: Paired) -> Indices | None:
     """Return each pooled row's stratum, if any of the columns is given."""
-    names = set(each_match(given, [pair.name for pair in pairs]).values())
-    contexts = [pair for pair in pairs if pair.name in names]
-    return strata.crossed(_codes(contexts, m)) if contexts else None
+    tested = {pair.name for pair in features(found.pairs, found.target.options.given)}
+    contexts = [pair for pair in found.pairs if pair.name not in tested]
+    return strata.crossed(_codes(contexts, found.source.size)) if contexts else None
 
 
 def _context(pair: Pair) -> Context:
@@ -152,7 +148,7 @@ def _emptied(pair: Pair) -> Finding | None:
         return None
     if bdtrc(after - 1, before + after, n / (m + n)) > _MISSING_LEVEL:
         return None
-    return findings.fact("missing", pair.name, describe.more_missing(pair), fails=True)
+    return fact("missing", pair.name, describe.more_missing(pair), fails=True)
 
 
 def _beyond_source(pair: Pair) -> Finding | None:
@@ -177,7 +173,7 @@ def _beyond_source(pair: Pair) -> Finding | None:
         f"{amount} {describe.subject(pair.name)} of {_named(pair, is_new)}"
     )
     fails = bool(share > 0.5)
-    return findings.fact("new-value" if fails else "unchecked", pair.name, text, fails=fails)
+    return fact("new-value" if fails else "unchecked", pair.name, text, fails=fails)
 
 
 def _only_in_source(pair: Pair) -> str | None:

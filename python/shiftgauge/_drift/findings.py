@@ -11,7 +11,8 @@ from typing import NamedTuple
 from shiftgauge._drift import describe
 from shiftgauge._drift.calibration import Standing
 from shiftgauge._drift.signals.signal import OF_ONE_COLUMN, Signal
-from shiftgauge._report.records import Calibration, Feature, Finding, Thresholds
+from shiftgauge._report.records import Finding, fact
+from shiftgauge._report.verdict import Thresholds
 from shiftgauge._tables.pairing import Remark
 
 _DEFAULT_ALPHA = Thresholds().alpha
@@ -128,19 +129,6 @@ def of_remarks(remarks: Sequence[Remark], required: Collection[Hashable]) -> lis
     return findings
 
 
-def fact(kind: str, column: Hashable, text: str, *, fails: bool) -> Finding:
-    """Return a finding that has no p-value. One that fails is a fault."""
-    return Finding(
-        kind=kind,
-        column=column,
-        text=text,
-        pvalue=None,
-        fails=fails,
-        _by_default=fails,
-        _is_fault=fails,
-    )
-
-
 def merged(
     facts: Sequence[Finding], faults: Sequence[Finding], statistical: Sequence[Finding]
 ) -> tuple[Finding, ...]:
@@ -164,35 +152,9 @@ def merged(
         rank = OF_ONE_COLUMN.index(fault.kind) if fault.kind in OF_ONE_COLUMN else 0
         return places.get(fault.column, len(statistical)), fault.segment is None, rank
 
-    listed = [fact for fact in facts if fact.fails]
+    listed = [own for own in facts if own.fails]
     for fault in sorted(faults, key=order):
         twin = twins.pop(key(fault), None)
         is_sure = twin is not None and twin.pvalue is not None and twin.pvalue <= _DEFAULT_ALPHA
         listed.append(dataclasses.replace(fault, pvalue=twin.pvalue) if twin and is_sure else fault)
-    return (*listed, *twins.values(), *(fact for fact in facts if not fact.fails))
-
-
-def of_released_report(
-    pvalue: float, features: Sequence[Feature], calibration: Calibration | None
-) -> tuple[Finding, ...]:
-    """Return findings for a report that version 0.1.0 stored. They give that version's verdict."""
-    least = pvalue
-    if calibration:
-        least = least_alpha(pvalue, calibration.n_as_large, calibration.n_batches)
-
-    def finding(kind: str, column: Hashable, text: str, own_pvalue: float) -> Finding:
-        own_least = max(least, own_pvalue)
-        return Finding(
-            kind=kind,
-            column=column,
-            text=text,
-            pvalue=max(pvalue, own_pvalue),
-            fails=own_least <= _DEFAULT_ALPHA,
-            _least_alpha=own_least,
-        )
-
-    columns = (
-        finding("column", f.name, f"{describe.subject(f.name)} has shifted: {f.change}", f.pvalue)
-        for f in features
-    )
-    return (*columns, finding("shift", None, describe.WHOLE_ROWS, pvalue))
+    return (*listed, *twins.values(), *(own for own in facts if not own.fails))

@@ -2,42 +2,25 @@
 
 from __future__ import annotations
 
-import dataclasses
-import warnings
+import os
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from datetime import timedelta, tzinfo
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-
-import shiftgauge
 from shiftgauge._base import files
-from shiftgauge._base.result import Exported
+from shiftgauge._base.result import Exported, printable
 from shiftgauge._base.types import Data, Seed
-from shiftgauge._drift import calibration, comparison, context, model, sizes, storage
-from shiftgauge._drift.baseline import Baseline
-from shiftgauge._drift.calibration import Key, Profile
-from shiftgauge._drift.comparison import Names
-from shiftgauge._drift.context import Narrowed
-from shiftgauge._drift.faults import calibrating, volume
-from shiftgauge._drift.faults.rules import surveyed
-from shiftgauge._drift.model import Model
-from shiftgauge._drift.signals import joint
+from shiftgauge._drift import frozen, model, storage
 from shiftgauge._drift.storage import State
-from shiftgauge._engine.kernels import fitting
+from shiftgauge._drift.timeline import judging, periods, run
 from shiftgauge._engine.kernels.classes import Kernel
-from shiftgauge._learn.performance import logs
-from shiftgauge._learn.performance.logs import Task
-from shiftgauge._report import verdict
+from shiftgauge._report import text, verdict
 from shiftgauge._report.report import Report
-from shiftgauge._stats.inference import permutation
+from shiftgauge._report.timeline import Timeline
 from shiftgauge._stats.serial import RunLength
-from shiftgauge._stats.units import units_of
-from shiftgauge._tables import encoding, pairing, selection
+from shiftgauge._tables import selection
 from shiftgauge._tables.door import as_table
-from shiftgauge._tables.pairing import Pair, Paired
-from shiftgauge._tables.selection import Options, Selection
-from shiftgauge._tables.table import Table
+from shiftgauge._tables.selection import Names
 
 
 class Reference(Exported):
@@ -64,6 +47,8 @@ class Reference(Exported):
     """
 
     _state: State
+    _notes: Sequence[str] = ()
+    """What the last calibration found worth saying. It is not stored."""
 
     def __init__(
         self,
@@ -87,16 +72,21 @@ class Reference(Exported):
             columns, ignore, categorical, group_by, run_length, embeddings, exact_labels, given
         )
         task = model.asked(prediction, label, metric, threshold)
-        self._state = frozen(as_table("x", x), chosen, kernel, task)
+        self._state = frozen.of_table(as_table("x", x), chosen, kernel, task)
 
     @property
     def kernel(self) -> Kernel:
         """The kernel that sizes are measured with. Its bandwidth is fixed."""
         return self._state.kernel
 
+    @property
+    def metric(self) -> str | None:
+        """The metric that its reports estimate, or None if it knows of no model."""
+        return self._state.model.task.metric if self._state.model else None
+
     def compare(self, y: Data, *, rng: Seed = 0) -> Report:
         """Run `compare` with this batch as the target. Its ``mmd2`` is on the frozen scale."""
-        return compared(self._state, as_table("y", y), rng)
+        return frozen.compared(self._state, as_table("y", y), rng)
 
     def monitor(
         self,
@@ -110,8 +100,10 @@ class Reference(Exported):
         alpha: float = 0.05,
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
+        max_drop: float | None = None,
+        history: files.Location | None = None,
         rng: Seed = 0,
-    ) -> shiftgauge.Timeline:
+    ) -> Timeline:
         """Cut a log into periods, `compare` each, and gather the alarms into episodes.
 
         Parameters
@@ -131,8 +123,11 @@ class Reference(Exported):
             For dates such as 05/03/2024, where the log itself does not settle it.
         time_format : str, optional
             As for `datetime.strptime`, where a message asks. Several columns are joined by spaces.
-        alpha, min_shift, fail_on
-            What makes an alarm, as in `Report.shifted`.
+        alpha, min_shift, fail_on, max_drop
+            What makes an alarm, as in `Report.verdict`.
+        history : path, optional
+            A file that keeps these periods, and whose earlier ones join the timeline. Without
+            `every`, a period is known by its file, or by its key in a dict.
 
         Examples
         --------
@@ -141,14 +136,11 @@ class Reference(Exported):
         >>> timeline.alarms, timeline.episodes[0].start
         ((False, False, True, True), 2)
         """
-        from shiftgauge._drift.timeline import (
-            periods,
-            result,  # They build on this module.
-        )
-
         how = periods.cutting(time, every, time_zone, date_order, time_format)
-        limits = verdict.thresholds(alpha, min_shift, fail_on)
-        return result.monitored(self._state, table, how, limits, rng)
+        limits = verdict.thresholds(alpha, min_shift, fail_on, max_drop)
+        log = list(periods.sources("table", table, time))
+        path = None if history is None else os.fspath(history)
+        return run.monitored(self._state, log, how, limits, path, rng)
 
     def calibrate(
         self,
@@ -175,11 +167,9 @@ class Reference(Exported):
         ``"volume"``.
         """
         if any(option is not None for option in (time, every, time_zone, date_order, time_format)):
-            from shiftgauge._drift.timeline import judging, periods
-
             how = periods.cutting(time, every, time_zone, date_order, time_format)
             log = periods.sources("past_batches", past_batches, time)
-            self._state = judging.calibrated(self._state, log, how).state
+            self._state, self._notes = judging.calibrated(self._state, log, how)
             return self
         one_table = hasattr(past_batches, "shape") and len(past_batches.shape) < 3
         if one_table or isinstance(past_batches, str) or not isinstance(past_batches, Iterable):
@@ -190,19 +180,34 @@ class Reference(Exported):
             past_batches.items() if isinstance(past_batches, Mapping) else enumerate(past_batches)
         )
         tables = (as_table(f"past_batches[{key!r}]", batch) for key, batch in named)
-        self._state = calibrated(self._state, tables)
+        self._state, self._notes = frozen.calibrated(self._state, tables), ()
         return self
 
     def save(self, path: files.Location) -> None:
         """Write it to one file, which later releases will open. A failure keeps the old one."""
-        storage.save(path, self._state)
+        storage.FORMAT.write(path, *storage.packed(self._state))
 
     @classmethod
     def load(cls, path: files.Location) -> Reference:
         """Read what `save` wrote. The file holds no pickle, and nothing in it is run."""
         reference = cls.__new__(cls)
-        reference._state = storage.load(path)
+        with storage.FORMAT.read(path) as stored:
+            reference._state = storage.unpacked(*stored)._replace(origin=os.path.abspath(path))
         return reference
+
+    @staticmethod
+    def is_saved_in(path: files.Location) -> bool:
+        """Return whether the file is one that `save` wrote, and so no table."""
+        return os.path.isfile(path) and storage.FORMAT.begins(path)
+
+    def summary(self) -> str:
+        """Return its rows and columns, those that it leaves out, and remarks on its calibration."""
+        source, past = self._state.source, self._state.past
+        unfit = {name: column.unfit for name, column in source.columns.items() if column.unfit}
+        contents = f"{source.size:,} rows, {source.width - len(unfit):,} columns"
+        lines = [f"{contents}, calibrated on {len(past)} batches." if past else f"{contents}."]
+        lines += [text.left_out(unfit)] if unfit else []
+        return "\n".join([*lines, *map(printable, self._notes)])
 
     def __getstate__(self) -> Any:
         return storage.packed(self._state)  # These are plain values, as in a saved file.
@@ -212,131 +217,7 @@ class Reference(Exported):
 
     def __repr__(self) -> str:
         source, past = self._state.source, self._state.past
-        contents = f"{source.size:,} rows and {len(_usable(source))} columns"
+        contents = f"{source.size:,} rows and {len(frozen.usable(source))} columns"
         if past:
             contents += f", calibrated on {len(past)} batches"
         return f"<Reference of {contents}>"
-
-
-class _Batch(NamedTuple):
-    """Holds a table that has been read and paired with a reference."""
-
-    table: Table
-    target: Selection
-    found: Paired
-    absent: list[Hashable]
-    """The reference's usable columns that have no pair."""
-
-
-def _usable(source: Selection) -> set[Hashable]:
-    """Return the names of the columns that hold values and are not left out."""
-    columns = source.columns.items()
-    return {name for name, column in columns if not column.unfit and column.present()}
-
-
-def frozen(table: Table, chosen: Options, kernel: Kernel | None, task: Task | None = None) -> State:
-    """Return the state of a new reference, whose bandwidth is fitted to this table."""
-    logged = Model.read(task, table) if task else None
-    chosen = logged.options(chosen) if logged else chosen
-    source = selection.select(table, chosen).kept()
-    selection.require_known(chosen, [table])
-    if table.size < 2:
-        raise ValueError(f"a reference needs at least 2 rows, and {table.label} has 1")
-    # The encoding takes pairs, so the table is paired with a batch that has no rows.
-    no_rows = source.take("its batches", np.arange(0))
-    found = pairing.pair_up(source, no_rows)
-    context.require_usable(found, chosen.given)
-    pairs = context.features(found.pairs, chosen.given)
-    kernel = fitting.checked(kernel).resolve(encoding.encoded(pairs, frozen=True))
-    source = dataclasses.replace(source, label=storage.LABEL)
-    return State(source, chosen, kernel, sizes.prepared(pairs, kernel), model=logged)
-
-
-def _batch(state: State, table: Table) -> _Batch:
-    """Read those of the table's columns that the reference compares, and pair them with it."""
-    source = state.source
-    if state.model and state.options.columns is None:
-        table = logs.aligned(state.model.task, source, table)
-    target = selection.select_like(source, table, state.options)
-    found = pairing.pair_up(source, target, may_find_none=True)
-    absent = _usable(source) - {pair.name for pair in found.pairs}
-    return _Batch(table, target, found, sorted(absent, key=str))
-
-
-def _measured(state: State, batch: _Batch) -> tuple[Narrowed, float]:
-    """Return the rows that are tested, and their size on the frozen scale."""
-    units = comparison.units_between(state.source, batch.target, state.options.run_length)
-    within = context.narrowed(state.source, batch.target, batch.found, units, of_reference=True)
-    if not within.found.pairs:
-        return within, 0.0
-    if within.matched:
-        return within, sizes.of_matched(within.whole, within.matched, state.kernel)
-    return within, sizes.measured(within.whole, state.kernel, state.own_means)
-
-
-def compared(state: State, table: Table, rng: Seed, *, is_whole: bool = True) -> Report:
-    """Return the report for one batch, placed among the ordinary ones if there are any.
-
-    Its number of rows is judged only if it `is_whole`, and so no part of a longer period.
-    """
-    batch, ordinary = _batch(state, table), state.ordinary()
-    run_length = state.options.run_length
-    baseline = Baseline(
-        mmd2=_measured(state, batch)[1],
-        unpaired=batch.absent,
-        past=ordinary.past,
-        profiles=ordinary.profiles,
-        record=state.faults.record,
-        fault_rate=state.faults.fault_rate,
-        volume=volume.finding(table.size, state.volumes) if is_whole else None,
-    )
-    report = comparison.report(state.source, batch.target, batch.found, run_length, rng, baseline)
-    if state.model:
-        return state.model.assessed(report, state.source, batch.table, batch.found.pairs, rng)
-    return report
-
-
-def calibrated(
-    state: State, tables: Iterable[Table], volumes: Sequence[int] | None = None
-) -> State:
-    """Return the state with these tables as its ordinary batches.
-
-    `volumes` are the rows of all the ordinary periods. By default they are those of the tables.
-    """
-    past, profiles, surveys, labels, rows = [], [], [], [], []
-    for table in tables:
-        if table.size < 2:
-            raise ValueError(f"a batch needs at least 2 rows, and {table.label} has 1")
-        batch = _batch(state, table)
-        if batch.absent:
-            raise ValueError(
-                f"{table.label} has no usable column {batch.absent[0]!r}, as the reference has"
-            )
-        within, mmd2 = _measured(state, batch)
-        if not within.found.pairs:
-            raise ValueError(f"{table.label} has too few rows that match the reference's strata")
-        past.append(mmd2)
-        profiles.append(_profile(within.found.pairs, mmd2))
-        surveys.append(surveyed(within, calibrated=True))
-        rows.append(table.size)
-        labels.append(table.label)
-    if not past:
-        raise ValueError("past_batches is empty")
-    volumes = tuple(rows if volumes is None else volumes)
-    faults = calibrating.calibrated(surveys, labels, volumes, rows)
-    return state._replace(
-        past=tuple(past), profiles=tuple(profiles), faults=faults, volumes=volumes, span=None
-    )
-
-
-def _profile(pairs: list[Pair], mmd2: float) -> Profile:
-    """Return how an ordinary batch departs. That takes the observed split, and no resample."""
-    m, n = map(int, pairs[0].counts.sum(axis=1))
-    units, rng = units_of(m, n), np.random.default_rng(0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # No p-value is taken, so none can lack splits.
-        splits = permutation.draw(units, 1, rng)
-    profile = calibration.profile(comparison.signals_of(pairs, units, splits, rng), n)
-    if mmd2 > 0:
-        profile.departures[Key("size", None)] = joint.size_departure(mmd2)
-    return profile

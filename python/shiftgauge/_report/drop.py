@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Iterable
 
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS
 from shiftgauge._learn.performance.result import WORSE, PerformanceEstimate, least_drop, number
-from shiftgauge._report.records import Finding, Verdict
+from shiftgauge._report.records import Finding
+from shiftgauge._report.verdict import Verdict
+from shiftgauge._tables.errors import Option, TableError
 
 _ROUNDING = 1e-12  # A fall from 0.9 to 0.85 is not by more than 0.05.
 _STRICTER = 5  # What is tested beside the limit gets alpha over this, and adds few false alarms.
@@ -22,9 +23,13 @@ def with_drop(verdict: Verdict, estimate: PerformanceEstimate | None) -> Verdict
 
     Only a limit on the drop can fail. A drop that labels show is in the headline even without one.
     """
-    limit, alpha = verdict.thresholds.max_drop, verdict.thresholds.alpha
+    limit, alpha = verdict.thresholds["max_drop"], verdict.thresholds["alpha"]
     finding = None
     if limit is not None:
+        if estimate and limit >= 1 and estimate.metric not in OF_REGRESSORS:
+            raise TableError(
+                f"{estimate.metric} runs from 0 to 1, so five points are ", Option("max_drop", 0.05)
+            )
         if estimate and (least := least_drop(estimate, alpha)) > limit + _ROUNDING:
             text = f"{_worse_by(estimate, least)}, and the limit is {limit:g}"
             return _failed(verdict, WORSE, text)
@@ -42,10 +47,6 @@ def with_drop(verdict: Verdict, estimate: PerformanceEstimate | None) -> Verdict
     n_failing = sum(each.fails for each in verdict.findings)
     findings = (*verdict.findings[:n_failing], finding, *verdict.findings[n_failing:])
     return dataclasses.replace(verdict, findings=findings)
-
-
-def fails(findings: Iterable[Finding]) -> bool:
-    return any(finding.kind == "drop" and finding.fails for finding in findings)
 
 
 def _finding(text: str, *, fails: bool = False) -> Finding:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import jinja2
 import numpy as np
@@ -15,8 +15,11 @@ from shiftgauge._base import files
 from shiftgauge._base.result import printable
 from shiftgauge._learn.performance.result import WORSE, sentences
 from shiftgauge._report import performance
-from shiftgauge._report.records import Bar, Calibration, Feature, Finding, JointTest, Section
-from shiftgauge._report.text import shown_gap
+from shiftgauge._report.records import Bar, Calibration, Feature, Finding
+
+if TYPE_CHECKING:
+    from shiftgauge._report.report import Report
+    from shiftgauge._report.verdict import Verdict
 
 _NULL_BARS = 48
 _AXIS_CHARACTERS = 36
@@ -52,7 +55,6 @@ def template(name: str) -> jinja2.Template:
         "cell": _cell,
         "null_plot": _null_plot,
         "top_score": _top_score,
-        "shown_gap": shown_gap,
         "ticks": _ticks,
         "ceiling": _ceiling,
         "failing_kinds": _failing_kinds,
@@ -63,13 +65,13 @@ def template(name: str) -> jinja2.Template:
     return environment.get_template(name)
 
 
-def render(sections: Sequence[Section], *, whole: bool = True) -> str:
+def of_verdicts(verdicts: Sequence[Verdict], *, whole: bool = True) -> str:
     """Return the page for one or more comparisons, which were all judged at the same level.
 
     Unless it is `whole`, it is one element for a notebook, whose styles reach nothing outside it.
     """
     return template("page.html").render(
-        sections=sections,
+        verdicts=verdicts,
         worse=WORSE,
         whole=whole,
         version=_core.__version__,
@@ -77,9 +79,8 @@ def render(sections: Sequence[Section], *, whole: bool = True) -> str:
     )
 
 
-def write(path: files.Location, sections: Sequence[Section]) -> None:
-    """Write the page to a file. A failure keeps the old one."""
-    page = render(sections)
+def write(path: files.Location, page: str) -> None:
+    """Write a page to a file. A failure keeps the old one."""
     with files.replacing(path) as file:
         file.write(page.encode())
 
@@ -123,8 +124,8 @@ def _top_score(calibration: Calibration) -> float:
     return max(1.0, calibration.score or 0.0, *calibration.ordinary_scores)
 
 
-def _null_plot(joint: JointTest) -> _NullPlot:
-    null, observed = joint.null_distribution, joint.statistic
+def _null_plot(report: Report) -> _NullPlot:
+    null, observed = report._null, report._statistic
     if null is None:
         from scipy.special import ndtri
 

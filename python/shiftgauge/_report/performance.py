@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS
 from shiftgauge._learn.performance.result import BLIND, PerformanceEstimate, is_blind, number
-from shiftgauge._report.chronicle import Entry, listed
+from shiftgauge._report.periods import Entry, listed
 
 
 class Scale(NamedTuple):

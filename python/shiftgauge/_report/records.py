@@ -1,14 +1,12 @@
-"""The plain records that a comparison is rendered from."""
+"""The parts of a `Report`."""
 
 from __future__ import annotations
 
 from collections.abc import Hashable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from shiftgauge._base.result import Result, printable
-from shiftgauge._base.types import Doubles
-from shiftgauge._learn.performance.result import PerformanceEstimate
 
 
 class Bar(NamedTuple):
@@ -40,6 +38,10 @@ class Feature(Result):
     _edges: tuple[str, ...] = ()
     """If the bars are intervals, the number between each and the next."""
 
+    def _shown_gap(self) -> float:
+        """Return the gap net of chance, which the oldest pickles lack."""
+        return self.gap if self.net_gap is None else self.net_gap
+
     def __getstate__(self) -> dict[str, Any]:
         # The bars are stored as plain tuples, so that a pickle names no private class.
         return {**vars(self), "_bars": tuple(tuple(bar) for bar in self._bars)}
@@ -52,8 +54,14 @@ class Feature(Result):
 class Finding(Result):
     """One thing that a `Report` found to be wrong or worth knowing. It prints as its text."""
 
+    KINDS: ClassVar[tuple[str, ...]] = (
+        *("shift", "column", "dependence", "missing", "new-value", "range", "constant"),
+        *("duplicates", "volume", "absent", "type", "added", "respelled", "unchecked"),
+    )  # fmt: skip
+    """The kinds that `fail_on` takes."""
+
     kind: str
-    """One of the kinds that `Report.shifted` lists."""
+    """One of `KINDS`, or ``"drop"`` for a model's metric."""
     column: Hashable
     """The column's name. It is a tuple of two for a dependence, and None for whole rows."""
     text: str
@@ -75,6 +83,19 @@ class Finding(Result):
 
     def __str__(self) -> str:
         return printable(self.text)
+
+
+def fact(kind: str, column: Hashable, text: str, *, fails: bool) -> Finding:
+    """Return a finding that has no p-value. One that fails is a fault."""
+    return Finding(
+        kind=kind,
+        column=column,
+        text=text,
+        pvalue=None,
+        fails=fails,
+        _by_default=fails,
+        _is_fault=fails,
+    )
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -126,81 +147,3 @@ class Calibration(Result):
     If none was really broken, it estimates the chance of a false fault. A reference of format 1 or
     2 has none.
     """
-
-
-class Thresholds(NamedTuple):
-    """Holds what a finding must meet to fail a verdict."""
-
-    alpha: float = 0.05
-    min_shift: float | None = None
-    fail_on: tuple[str, ...] = ()
-    """The kinds that were asked for by name."""
-    defaults: bool = True
-    """Whether the findings that fail by default do so too."""
-    max_drop: float | None = None
-    """How much worse than on the reference a model's metric may be."""
-    faults: bool = False
-    """Whether every fault fails, of whatever kind."""
-    gates: bool = True
-    """Whether a finding that fails also fails the run. A command may be asked only to report."""
-
-
-@dataclass(frozen=True, kw_only=True)
-class Verdict:
-    """Holds the answer for two tables at one level, with the words for it."""
-
-    shifted: bool
-    significant: bool
-    """Whether the tables differ by more than chance. An ordinary or small difference does too."""
-    thresholds: Thresholds
-    level: float
-    """The chance of a false alarm. It is above alpha if the ordinary batches are few."""
-    headline: str
-    grounds: str
-    findings: tuple[Finding, ...]
-    """The findings under these thresholds, with those that fail first."""
-
-    def leading(self) -> list[Finding]:
-        """Return the facts, and the findings that are out of the ordinary."""
-        return [each for each in self.findings if each._least_alpha <= self.thresholds.alpha]
-
-    def ordinary(self) -> list[Finding]:
-        """Return the findings that are beyond chance, but usual for a reference's batches."""
-        return [each for each in self.findings if each._least_alpha > self.thresholds.alpha]
-
-
-@dataclass(frozen=True, kw_only=True)
-class Side:
-    """Holds what is shown of the source, or of the target."""
-
-    label: str
-    size: int
-    telling_rows: tuple[Row, ...]
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class JointTest:
-    """Holds the outcome of the test on all columns together."""
-
-    method: str
-    pvalue: float
-    statistic: float
-    null_distribution: Doubles | None
-    """None if no column was compared, and for the block test of a report from version 0.1.0."""
-
-
-@dataclass(frozen=True, kw_only=True, eq=False)
-class Section:
-    """Holds all that a summary or a page shows of one comparison."""
-
-    verdict: Verdict
-    source: Side
-    target: Side
-    joint: JointTest
-    calibration: Calibration | None
-    features: tuple[Feature, ...]
-    rule: Rule | None
-    """None unless some column differs by more than chance."""
-    left_out: dict[Hashable, str]
-    notes: tuple[str, ...]
-    performance: PerformanceEstimate | None = None

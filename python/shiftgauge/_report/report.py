@@ -3,28 +3,18 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Iterable
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from shiftgauge import _migrations
 from shiftgauge._base import files
 from shiftgauge._base.result import Result
 from shiftgauge._base.types import Doubles
-from shiftgauge._drift import findings
-from shiftgauge._drift.signals import joint
 from shiftgauge._learn.performance.result import PerformanceEstimate
-from shiftgauge._report import drop, text, verdict
-from shiftgauge._report.records import (
-    Calibration,
-    Feature,
-    Finding,
-    JointTest,
-    Row,
-    Rule,
-    Section,
-    Side,
-    Thresholds,
-)
+from shiftgauge._report import drop
+from shiftgauge._report.records import Calibration, Feature, Finding, Row, Rule
+from shiftgauge._report.verdict import Thresholds, Verdict, decide, listed, thresholds
 
 
 @dataclass(frozen=True, repr=False, kw_only=True, eq=False)
@@ -64,14 +54,15 @@ class Report(Result):
     _statistic: float
     _null: Doubles | None
 
-    def shifted(
+    def verdict(
         self,
         *,
         alpha: float = 0.05,
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
-    ) -> bool:
-        """Return whether any finding fails.
+        max_drop: float | None = None,
+    ) -> Verdict:
+        """Judge the findings under these limits. The verdict gives the summary, JSON and page.
 
         Parameters
         ----------
@@ -82,12 +73,24 @@ class Report(Result):
         min_shift : float, optional
             No kind but ``"volume"``, ``"absent"`` and ``"type"`` fails unless `mmd2` is this large.
         fail_on : list of str, optional
-            The kinds that fail. By default these are ``"shift"``, ``"column"``, ``"dependence"``,
-            ``"missing"``, ``"new-value"``, ``"range"``, ``"constant"``, ``"duplicates"``,
-            ``"type"``, ``"absent"`` and ``"volume"``. The others are ``"added"``, ``"respelled"``
-            and ``"unchecked"``.
+            The kinds that fail, from `Finding.KINDS`. By default these are all but ``"added"``,
+            ``"respelled"`` and ``"unchecked"``, and ``"default"`` stands for them in a list.
+        max_drop : float, optional
+            Also fail if the model's metric is surely worse than on the reference by more than
+            this, or if that cannot be checked. With ``fail_on=[]``, drift alone does not fail.
         """
-        return self._section(verdict.thresholds(alpha, min_shift, fail_on)).verdict.shifted
+        return self._judged(thresholds(alpha, min_shift, fail_on, max_drop))
+
+    def shifted(
+        self,
+        *,
+        alpha: float = 0.05,
+        min_shift: float | None = None,
+        fail_on: str | Iterable[str] | None = None,
+        max_drop: float | None = None,
+    ) -> bool:
+        """Return whether any finding fails. The parameters are those of `verdict`."""
+        return self._judged(thresholds(alpha, min_shift, fail_on, max_drop)).shifted
 
     def to_html(
         self,
@@ -96,74 +99,38 @@ class Report(Result):
         alpha: float = 0.05,
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
+        max_drop: float | None = None,
         rows: bool = False,
     ) -> None:
-        """Write one page that opens offline, with the verdict of `shifted`.
-
-        The page shows the telling rows, with any text beside an embedding, only if ``rows=True``.
-        """
-        from shiftgauge._report import page  # Only a page needs Jinja, which is slow to import.
-
-        shown = self if rows else self._without_rows()
-        page.write(path, [shown._section(verdict.thresholds(alpha, min_shift, fail_on))])
+        """Write the page of a `verdict`. It shows the telling rows only if ``rows=True``."""
+        self._judged(thresholds(alpha, min_shift, fail_on, max_drop)).to_html(path, rows=rows)
 
     def to_frame(self) -> Any:
         """Return an Arrow table with a row for each compared column, in the order of `features`."""
-        from shiftgauge._report import frame
+        from shiftgauge._report import frames
 
-        return frame.of_columns(self.features, self.findings)
+        return frames.of_columns(self.features, self.findings)
 
-    def _repr_html_(self) -> str:
-        from shiftgauge._report import page
+    def _judged(self, limits: Thresholds) -> Verdict:
+        return drop.with_drop(decide(self, limits), self.performance)
 
-        return page.render([self._without_rows()._section(Thresholds())], whole=False)
-
-    def _without_rows(self) -> Report:
-        return dataclasses.replace(self, source_rows=(), target_rows=())
+    def _with_facts(self, facts: Sequence[Finding]) -> Report:
+        """Return the report with these findings before its own."""
+        return dataclasses.replace(
+            self, findings=(*facts, *self.findings), _candidates=(*facts, *self._candidates)
+        )
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         if "findings" not in state:
-            made = findings.of_released_report(self.pvalue, self.features, self.calibration)
-            vars(self).update(
-                _candidates=made, findings=verdict.listed(made, self.mmd2, Thresholds())
-            )
+            made = tuple(Finding(**fields) for fields in _migrations.findings_of_report(state))
+            vars(self).update(_candidates=made, findings=listed(made, self.mmd2, Thresholds()))
 
-    def _section(self, limits: Thresholds) -> Section:
-        """Return the record that this report is rendered from, with its verdict at these limits."""
-        if self.method != "block":  # Version 0.1.0 had this method, whose p-value has no floor.
-            verdict.require_reachable(limits.alpha)
-        if self.performance and self.performance.n_labeled == self.performance.n_rows:
-            limits = limits._replace(faults=False)  # No fault can blind a metric that is measured.
-        source_label, target_label = self._labels
-        decided = verdict.decide(
-            self._candidates,
-            pvalue=self.pvalue if self.features else None,
-            n_resamples=joint.RESAMPLES if self._null is None else len(self._null),
-            mmd2=self.mmd2,
-            calibration=self.calibration,
-            limits=limits,
-        )
-        return Section(
-            verdict=drop.with_drop(decided, self.performance),
-            calibration=self.calibration,
-            source=Side(label=source_label, size=self.n_source, telling_rows=self.source_rows),
-            target=Side(label=target_label, size=self.n_target, telling_rows=self.target_rows),
-            joint=JointTest(
-                method=self.method,
-                pvalue=self.joint_pvalue,
-                statistic=self._statistic,
-                null_distribution=self._null,
-            ),
-            features=self.features,
-            rule=self.rule if any(f.pvalue <= limits.alpha for f in self.features) else None,
-            left_out=self.left_out,
-            notes=self.notes,
-            performance=self.performance,
-        )
+    def _repr_html_(self) -> str:
+        return self.verdict()._repr_html_()
 
     def __str__(self) -> str:
-        return text.summary(self._section(Thresholds()))
+        return str(self.verdict())
 
     def __repr__(self) -> str:
         shown = [repr(feature.name) for feature in self.features[:3]]

@@ -13,14 +13,16 @@ import math
 from collections import Counter
 from collections.abc import Sequence
 from importlib import resources
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shiftgauge import _core
-from shiftgauge._base import files
 from shiftgauge._base.result import printable
 from shiftgauge._learn.performance.result import sentences
-from shiftgauge._report import page
-from shiftgauge._report.chronicle import Band, Chronicle, Entry, cause
+from shiftgauge._report import page, text
+from shiftgauge._report.periods import Entry
+
+if TYPE_CHECKING:
+    from shiftgauge._report.timeline import Timeline
 
 _MOST_FINDINGS = 40  # A period shows this many, which keeps a long and wide timeline small.
 _MOST_LANES = 12
@@ -50,24 +52,26 @@ class _Chart(NamedTuple):
         ]
 
 
-def write(path: files.Location, chronicle: Chronicle) -> None:
-    """Write the page to a file. A failure keeps the old one."""
+def of(timeline: Timeline) -> str:
+    """Return the page."""
     script = resources.files(__package__).joinpath("timeline.js").read_text("utf-8")
-    columns = _columns(chronicle.entries)
-    html = page.template("timeline.html").render(
+    entries, columns = timeline._entries, _columns(timeline._entries)
+    return page.template("timeline.html").render(
         version=_core.__version__,
-        chronicle=chronicle,
-        charts=[_size_chart(chronicle.entries, chronicle.band)],
-        unjudged=_unjudged_stretches(chronicle.entries),
-        lanes=_lanes(chronicle),
+        timeline=timeline,
+        entries=entries,
+        headline=text.headline(timeline),
+        n_worse=text.n_worse(timeline),
+        charts=[_size_chart(entries, timeline._band)],
+        unjudged=_unjudged_stretches(entries),
+        lanes=_lanes(timeline),
         columns=columns,
-        cause=cause,
-        periods=[_for_script(entry, columns) for entry in chronicle.entries],
+        cause=text.cause,
+        when=text.when,
+        periods=[_for_script(entry, columns) for entry in entries],
         script=script,
         script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
     )
-    with files.replacing(path) as file:
-        file.write(html.encode())
 
 
 def _columns(entries: Sequence[Entry]) -> list[str]:
@@ -80,10 +84,10 @@ def _columns(entries: Sequence[Entry]) -> list[str]:
     return sorted(total_gaps, key=lambda name: (-n_failures[name], -total_gaps[name], name))
 
 
-def _size_chart(entries: Sequence[Entry], band: Band | None) -> _Chart:
+def _size_chart(entries: Sequence[Entry], band: tuple[float, float] | None) -> _Chart:
     """Return the sizes on a scale of square roots, so that one large shift flattens no other."""
     sizes = [entry.mmd2 for entry in entries if entry.mmd2 is not None]
-    top = max([*sizes, band.high if band else 0.0, 1e-6])
+    top = max([*sizes, band[1] if band else 0.0, 1e-6])
 
     def depth(size: float) -> float:
         return round(0.95 - 0.88 * math.sqrt(max(size, 0) / top), 4)
@@ -92,7 +96,7 @@ def _size_chart(entries: Sequence[Entry], band: Band | None) -> _Chart:
     return _Chart(
         title="Size (MMD\N{SUPERSCRIPT TWO})",
         depths=[None if entry.mmd2 is None else depth(entry.mmd2) for entry in entries],
-        band=(depth(band.high), depth(band.low)) if band else None,
+        band=(depth(band[1]), depth(band[0])) if band else None,
         ticks=[_Tick(value, depth(value)) for value in values],
     )
 
@@ -104,11 +108,11 @@ def _unjudged_stretches(entries: Sequence[Entry]) -> list[tuple[int, int]]:
     return [(places[0], len(places)) for places in stretches]
 
 
-def _lanes(chronicle: Chronicle) -> list[int]:
+def _lanes(timeline: Timeline) -> list[int]:
     """Return the lane of each episode's bar. Only the last lane's bars may overlap."""
     ends = [-1] * _MOST_LANES
     lanes = []
-    for episode in chronicle.episodes:
+    for episode in timeline.episodes:
         lane = next((i for i, end in enumerate(ends) if end < episode.start), _MOST_LANES - 1)
         ends[lane] = max(ends[lane], episode.end)
         lanes.append(lane)

@@ -1,41 +1,117 @@
-"""The rule that decides which findings of a report fail."""
+"""The rule that decides which findings of a report fail, and the verdict that results."""
 
 from __future__ import annotations
 
 import dataclasses
+import json
 from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from shiftgauge._base import checks
-from shiftgauge._drift.signals.joint import RESAMPLES
-from shiftgauge._report.kinds import KINDS
-from shiftgauge._report.records import Calibration, Finding, Thresholds, Verdict
+from shiftgauge._base import checks, files
+from shiftgauge._base.result import Result
+from shiftgauge._report import text
+from shiftgauge._report.records import Calibration, Finding
 
-_LEAST_PVALUE = 1 / (RESAMPLES + 1)
+if TYPE_CHECKING:
+    from shiftgauge._report.report import Report
+
+RESAMPLES = 999
+"""How many resamples all the statistics of a report share."""
 _WHATEVER_THE_SIZE = ("volume", "absent", "type")
 
 
+class Thresholds(NamedTuple):
+    """Holds what a finding must meet to fail a verdict."""
+
+    alpha: float = 0.05
+    min_shift: float | None = None
+    fail_on: tuple[str, ...] = ()
+    """The kinds that were asked for by name."""
+    defaults: bool = True
+    """Whether the findings that fail by default do so too."""
+    max_drop: float | None = None
+    """How much worse than on the reference a model's metric may be."""
+    faults: bool = False
+    """Whether every fault fails, of whatever kind."""
+
+
+@dataclass(frozen=True, repr=False, kw_only=True, eq=False)
+class Verdict(Result):
+    """What a `Report` comes to under some limits. It prints as a summary."""
+
+    shifted: bool
+    """Whether any finding fails."""
+    headline: str
+    grounds: str
+    findings: tuple[Finding, ...]
+    """The findings under these limits, with those that fail first."""
+    thresholds: dict[str, Any]
+    """The limits, and as ``"level"`` the chance of a false alarm."""
+    _report: Any
+
+    def summary(self, *, gate: bool = True) -> str:
+        """Return what it prints as. Outside a `gate`, findings that fail are marked ``warn``."""
+        return text.of_report(self._report, self, "FAIL" if gate else "warn")
+
+    __str__ = summary
+
+    def to_json(self, *, rows: bool = False) -> str:
+        """Return the report under these limits as one line. It has whole rows only if asked."""
+        report = self._shown(rows)._report
+        opening = {"shift": self.shifted, "verdict": self.headline, "batch": report._labels[1]}
+        fields = opening | {"thresholds": self.thresholds} | report.to_dict()
+        return json.dumps(fields | {"findings": self.to_dict()["findings"]}, allow_nan=False)
+
+    def to_html(self, path: files.Location, *others: Verdict, rows: bool = False) -> None:
+        """Write one page that opens offline, for this verdict and then for any others.
+
+        The page shows the telling rows, with any text beside an embedding, only if ``rows=True``.
+        """
+        from shiftgauge._report import page  # Only a page needs Jinja, which is slow to import.
+
+        page.write(path, page.of_verdicts([each._shown(rows) for each in (self, *others)]))
+
+    def _repr_html_(self) -> str:
+        from shiftgauge._report import page
+
+        return page.of_verdicts([self._shown(rows=False)], whole=False)
+
+    def _shown(self, rows: bool) -> Verdict:
+        bare = dataclasses.replace(self._report, source_rows=(), target_rows=())
+        return self if rows else dataclasses.replace(self, _report=bare)
+
+    def _leading(self) -> list[Finding]:
+        """Return the facts, and the findings that are out of the ordinary."""
+        return [each for each in self.findings if each._least_alpha <= self.thresholds["alpha"]]
+
+    def _is_real(self, pvalue: float) -> bool:
+        return bool(pvalue <= self.thresholds["alpha"])
+
+    def _has_rule(self) -> bool:
+        """Return whether to show the best rule, which takes a column that differs beyond chance."""
+        features = self._report.features
+        return bool(self._report.rule) and any(self._is_real(each.pvalue) for each in features)
+
+
 def thresholds(
-    alpha: float, min_shift: float | None, fail_on: str | Iterable[str] | None
+    alpha: float,
+    min_shift: float | None,
+    fail_on: str | Iterable[str] | None,
+    max_drop: float | None,
 ) -> Thresholds:
     """Return the user's arguments, checked."""
     alpha = checks.probability("alpha", alpha)
     if min_shift is not None:
         min_shift = checks.real("min_shift", min_shift)
-    if fail_on is None:
-        return Thresholds(alpha, min_shift)
+    if max_drop is not None and (max_drop := checks.real("max_drop", max_drop)) < 0:
+        raise ValueError(f"max_drop must be at least 0, not {max_drop:g}")
     if isinstance(fail_on, str) or not isinstance(fail_on, Iterable):
-        fail_on = [fail_on]
-    kinds = tuple(checks.choice("each kind in fail_on", kind, KINDS) for kind in fail_on)
-    return Thresholds(alpha, min_shift, kinds, defaults=False)
-
-
-def require_reachable(alpha: float) -> None:
-    """Refuse an alpha that no p-value can reach."""
-    if alpha < _LEAST_PVALUE:
-        raise ValueError(
-            f"no shift could be found at alpha {alpha:g}, since the permutation test's "
-            f"p-value is at least {_LEAST_PVALUE}; to ask for more, set a minimum shift"
-        )
+        fail_on = ["default" if fail_on is None else fail_on]
+    kinds = [checks.choice("each kind in fail_on", k, (*Finding.KINDS, "default")) for k in fail_on]
+    named = tuple(kind for kind in kinds if kind != "default")
+    # An estimate of a metric is blind on a broken batch, so a limit on it fails the faults too.
+    return Thresholds(alpha, min_shift, named, "default" in kinds, max_drop, max_drop is not None)
 
 
 def listed(findings: Sequence[Finding], mmd2: float, limits: Thresholds) -> tuple[Finding, ...]:
@@ -65,20 +141,19 @@ def _is_wanted(finding: Finding, limits: Thresholds) -> bool:
     return finding._is_fault and limits.faults
 
 
-def decide(
-    findings: Sequence[Finding],
-    *,
-    pvalue: float | None,
-    n_resamples: int,
-    mmd2: float,
-    calibration: Calibration | None,
-    limits: Thresholds,
-) -> Verdict:
-    """Return the verdict. A shift is beyond chance, out of the ordinary, and large enough.
-
-    The p-value is None if no column could be compared.
-    """
-    shown = listed(findings, mmd2, limits)
+def decide(report: Report, limits: Thresholds) -> Verdict:
+    """Return the verdict. A shift is beyond chance, out of the ordinary, and large enough."""
+    if limits.alpha < 1 / (RESAMPLES + 1) and report.method != "block":
+        raise ValueError(
+            f"no shift could be found at alpha {limits.alpha:g}, since the permutation test's "
+            f"p-value is at least {1 / (RESAMPLES + 1)}; to ask for more, set a minimum shift"
+        )
+    if report.performance and report.performance.n_labeled == report.performance.n_rows:
+        limits = limits._replace(faults=False)  # No fault can blind a metric that is measured.
+    mmd2, calibration = report.mmd2, report.calibration
+    pvalue = report.pvalue if report.features else None
+    n_resamples = RESAMPLES if report._null is None else len(report._null)
+    shown = listed(report._candidates, mmd2, limits)
     failing = [finding for finding in shown if finding.fails]
     unusual = [f for f in shown if f.pvalue is not None and _is_unusual(f, limits)]
     significant = pvalue is not None and pvalue <= limits.alpha
@@ -116,12 +191,18 @@ def decide(
         grounds.append(f"Only these kinds fail: {', '.join(limits.fail_on) or 'none'}.")
     return Verdict(
         shifted=bool(failing),
-        significant=significant,
-        thresholds=limits,
-        level=level,
         headline=headline,
         grounds=" ".join(grounds),
         findings=shown,
+        thresholds={
+            "alpha": limits.alpha,
+            "level": level,
+            "min_shift": limits.min_shift,
+            "fail_on": list(limits.fail_on),
+            "fail_on_defaults": limits.defaults,
+            "max_drop": limits.max_drop,
+        },
+        _report=report,
     )
 
 

@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from shiftgauge._drift import findings
-from shiftgauge._report.records import Finding
+from shiftgauge._report.records import Finding, fact
 
 _FACTOR = 2  # A fault is under half the fewest rows, or over twice the most.
 _BY_CHANCE = 1.55  # The root of a Poisson count strays this far one time in a thousand.
@@ -22,7 +21,7 @@ def finding(n_rows: int, ordinary: Sequence[int]) -> Finding | None:
     usual = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     amount = {0: "are no rows", 1: "is 1 row"}.get(n_rows, f"are {n_rows:,} rows")
     text = f"there {amount}, where ordinary batches have {usual}"
-    return findings.fact("volume", None, text, fails=True)
+    return fact("volume", None, text, fails=True)
 
 
 def precedents(ordinary: Sequence[int]) -> list[int]:

@@ -9,12 +9,12 @@ from collections.abc import Hashable, Mapping, Sequence
 import numpy as np
 
 from shiftgauge._base.types import Flags
-from shiftgauge._drift import describe, findings
+from shiftgauge._drift import describe
 from shiftgauge._drift.context import Narrowed
 from shiftgauge._drift.faults import survey
 from shiftgauge._drift.faults.survey import Fault, Link, Overflow, Share
 from shiftgauge._drift.signals import of_rows
-from shiftgauge._report.records import Finding
+from shiftgauge._report.records import Finding, fact
 from shiftgauge._tables.pairing import Pair
 
 _MOST_SEGMENTS = 3
@@ -27,9 +27,7 @@ def of_faults(faults: Sequence[Fault], within: Narrowed) -> list[Finding]:
     told: dict[tuple[Hashable, ...], list[Finding]] = defaultdict(list)
     for fault in faults:
         if isinstance(fault, Overflow):
-            finding = findings.fact(
-                "range", fault.column, _outside(whole[fault.column]), fails=True
-            )
+            finding = fact("range", fault.column, _outside(whole[fault.column]), fails=True)
         elif isinstance(fault, Link):
             finding = _of_link(fault, within.found.pairs)
         elif fault.mark.column is None:
@@ -50,16 +48,16 @@ def of_faults(faults: Sequence[Fault], within: Narrowed) -> list[Finding]:
 def _of_link(link: Link, pairs: Sequence[Pair]) -> Finding:
     both = [pair for pair in pairs if pair.name in (link.column, link.partner)]
     text = describe.dependence(both, (None, None), link.before, link.after)
-    return findings.fact("dependence", (both[0].name, both[1].name), text, fails=True)
+    return fact("dependence", (both[0].name, both[1].name), text, fails=True)
 
 
 def _of_rows(share: Share, pairs: Sequence[Pair]) -> Finding:
     if share.mark.measure == "repeats":
         shares = of_rows.repeated_shares(of_rows.row_hashes(pairs), share.source_size)
         text = describe.duplicates(*shares)
-        return findings.fact("duplicates", None, text, fails=True)
+        return fact("duplicates", None, text, fails=True)
     text = describe.empty_rows(share.rows, share.usual, share.rows / share.size)
-    return findings.fact("missing", None, text, fails=True)
+    return fact("missing", None, text, fails=True)
 
 
 def _of_column(share: Share, by_name: Mapping[Hashable, Pair]) -> Finding:
@@ -83,7 +81,7 @@ def _of_column(share: Share, by_name: Mapping[Hashable, Pair]) -> Finding:
         kind, text = "column", describe.shifted(pair)
     else:
         kind, text = "new-value", describe.new_values(pair)
-    return dataclasses.replace(findings.fact(kind, name, where + text, fails=True), segment=segment)
+    return dataclasses.replace(fact(kind, name, where + text, fails=True), segment=segment)
 
 
 def _within(pair: Pair, is_inside: Flags) -> Pair:

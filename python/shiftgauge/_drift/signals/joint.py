@@ -22,8 +22,6 @@ from shiftgauge._tables.pairing import Pair
 
 _SIZE_SCALE = 2  # It puts the root of MMD^2 on about the scale of the other departures.
 
-RESAMPLES = 999
-"""How many resamples all the statistics of a report share."""
 BUDGET = 1e11
 """The work allowed for an exact pass, in multiply-adds. It takes about a second on two cores."""
 FEWEST_ROWS = 6000

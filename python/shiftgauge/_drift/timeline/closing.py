@@ -9,10 +9,8 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shiftgauge._drift.timeline.zones import instant_of
-from shiftgauge._report.chronicle import Period
-
-FEWEST_ROWS = 10
-"""A smaller period can show a fault, but its silence means nothing."""
+from shiftgauge._report.periods import Period
+from shiftgauge._report.timeline import FEWEST_ROWS
 
 Extent: TypeAlias = tuple[int, int]
 """The first and the last instant of some rows."""

@@ -11,7 +11,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from shiftgauge._report.chronicle import Entry, Episode, columns_of, deciding
+from shiftgauge._report.periods import Entry, Episode, columns_of, deciding
 from shiftgauge._report.records import Finding
 
 _LONGEST_LAPSE = 2  # An episode stays open if its cause is absent for up to this many alarms.

@@ -40,10 +40,10 @@ class Fingerprint(NamedTuple):
     size: int
     columns: tuple[str, ...]
     """The columns that `of_rows` covers."""
-    of_rows: Any
+    of_rows: Indices
     n_times: int
     """How many of the times belong to one row alone. `of_times` covers those."""
-    of_times: Any
+    of_times: Indices
 
 
 def hashes(arrays: Mapping[str, Any], size: int, instants: Indices | None) -> Hashes:

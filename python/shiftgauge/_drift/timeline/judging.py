@@ -5,23 +5,21 @@ from __future__ import annotations
 import dataclasses
 import math
 from collections.abc import Hashable, Iterable, Iterator, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from shiftgauge._base.types import Seed
-from shiftgauge._drift import reference
+from shiftgauge._drift import frozen
 from shiftgauge._drift.faults import volume
-from shiftgauge._drift.findings import fact
 from shiftgauge._drift.storage import State
-from shiftgauge._drift.timeline import closing, episodes, periods
-from shiftgauge._drift.timeline.closing import FEWEST_ROWS
+from shiftgauge._drift.timeline import closing, periods
 from shiftgauge._drift.timeline.periods import Batch, Cut, Cutting, Source
 from shiftgauge._drift.timeline.spans import Span
-from shiftgauge._report import text, verdict
-from shiftgauge._report.chronicle import Band, Chronicle, Entry, Period, counted, listed
-from shiftgauge._report.records import Finding, Thresholds
-from shiftgauge._report.report import Report
+from shiftgauge._report import verdict
+from shiftgauge._report.periods import Entry, counted, listed
+from shiftgauge._report.records import Finding, fact
+from shiftgauge._report.timeline import entry_of
+from shiftgauge._report.verdict import Thresholds
 from shiftgauge._tables import selection
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import Option, TableError
@@ -30,26 +28,10 @@ from shiftgauge._tables.names import matches
 from shiftgauge._tables.table import Table
 
 
-class Judged(NamedTuple):
-    """Holds what was made of one period."""
-
-    batch: Batch
-    entry: Entry
-    report: Report | None
-    """It is None if the period's rows could not be compared."""
-
-
 def judged(
-    state: State,
-    cut: Cut,
-    how: Cutting,
-    limits: Thresholds,
-    rng: Seed,
-    *,
-    are_parts: bool = False,
-    for_command: bool = False,
-) -> Iterator[Judged]:
-    """Yield each period with the report that `Reference.compare` would give it.
+    state: State, cut: Cut, how: Cutting, limits: Thresholds, rng: Seed, *, are_parts: bool
+) -> Iterator[tuple[Batch, Entry]]:
+    """Yield each period with its verdict, from the report that `Reference.compare` would give.
 
     If the periods of the calendar `are_parts` of a history's, their volume is left to that.
     An error in one period is its finding. One that lets no period be compared is raised at the end.
@@ -66,26 +48,20 @@ def judged(
         try:
             table, of_groups = _comparable(state, batch, how.time)
             facts += of_groups
-            report = reference.compared(state, table, rng, is_whole=False) if table else None
+            report = frozen.compared(state, table, rng, is_whole=False) if table else None
         except ValueError as error:
             first_error = first_error or error
-            words = error.for_command() if for_command and isinstance(error, TableError) else error
+            words = error._for_both() if isinstance(error, TableError) else error
             unread = fact("type", None, f"the rows could not be compared: {words}", fails=True)
             # Whatever kinds were asked for, none of them is ruled out.
             wider = limits._replace(fail_on=(*limits.fail_on, "type"))
-            yield Judged(
-                batch, with_facts(Entry.unjudged(batch.period), [unread, *facts], wider), None
-            )
+            yield batch, with_facts(Entry.unjudged(batch.period), [unread, *facts], wider)
             continue
-        if report is None:
-            yield Judged(batch, with_facts(Entry.unjudged(batch.period), facts, limits), None)
-            continue
-        any_compared = True
-        report = dataclasses.replace(
-            report, findings=(*facts, *report.findings), _candidates=(*facts, *report._candidates)
-        )
-        found = entry(batch.period, report, limits)
-        yield Judged(batch, found, report if found.is_judged else None)
+        if report:
+            any_compared = True
+            yield batch, entry_of(batch.period, report._with_facts(facts), limits)
+        else:
+            yield batch, with_facts(Entry.unjudged(batch.period), facts, limits)
     if first_error and not any_compared:
         raise first_error
 
@@ -96,38 +72,9 @@ def ordinary_volumes(state: State, how: Cutting) -> tuple[int, ...]:
     return state.volumes if is_alike else ()
 
 
-def entry(period: Period, report: Report, limits: Thresholds) -> Entry:
-    """Return what a timeline keeps of a period, judged at these limits."""
-    decided = report._section(limits).verdict
-    if not decided.shifted and (period.n_rows < FEWEST_ROWS or not report.features):
-        return Entry.unjudged(period)
-    return Entry(
-        period=period,
-        verdict=decided.headline,
-        alarm=decided.shifted,
-        mmd2=report.mmd2,
-        pvalue=report.pvalue,
-        grounds=" ".join([decided.grounds, *report.notes]),
-        findings=tuple(each for each in decided.findings if each.fails or each.pvalue is None),
-        gaps=tuple((str(each.name), text.shown_gap(each)) for each in report.features),
-        performance=report.performance,
-    )
-
-
 def with_facts(found: Entry, facts: Sequence[Finding], limits: Thresholds) -> Entry:
     """Return the entry with findings that need no comparison. They fail as the limits say."""
     return found.with_findings(verdict.listed(facts, math.inf, limits))
-
-
-def chronicle(state: State, entries: Sequence[Entry], notes: Sequence[str]) -> Chronicle:
-    """Return the timeline of these periods."""
-    past = state.ordinary().past
-    return Chronicle(
-        entries=tuple(entries),
-        episodes=episodes.of(entries),
-        band=Band(min(past), max(past)) if past else None,
-        notes=tuple(notes),
-    )
 
 
 def without_time(state: State, time: Sequence[Hashable]) -> State:
@@ -176,15 +123,8 @@ def _comparable(
     return table.without(list(extra.values())), facts
 
 
-class Calibrated(NamedTuple):
-    """Holds a reference's new state, and what its user should know of how it came about."""
-
-    state: State
-    notes: list[str]
-
-
-def calibrated(state: State, sources: Iterable[Source], how: Cutting) -> Calibrated:
-    """Calibrate on a log's periods.
+def calibrated(state: State, sources: Iterable[Source], how: Cutting) -> tuple[State, list[str]]:
+    """Calibrate on a log's periods. Return the new state, and what its user should know.
 
     Short ones are noisy, and would make a shift look ordinary, so only their rows are counted.
     """
@@ -206,11 +146,9 @@ def calibrated(state: State, sources: Iterable[Source], how: Cutting) -> Calibra
     if short:
         notes.append(f"Too short to calibrate on: {listed(short)}.")
     if not isinstance(how.every, Span):
-        return Calibrated(reference.calibrated(state, tables, volumes=()), notes)
+        return frozen.calibrated(state, tables, volumes=()), notes
     closed = closing.closed(cut.tallies, sizes)
     volumes = [
         size for place, size in enumerate(sizes) if place in closed or size >= 0.9 * usual_size
     ]
-    return Calibrated(
-        reference.calibrated(state, tables, volumes)._replace(span=str(how.every)), notes
-    )
+    return frozen.calibrated(state, tables, volumes)._replace(span=str(how.every)), notes

@@ -16,7 +16,7 @@ from shiftgauge._drift.timeline.periods import MOST_PERIODS
 from shiftgauge._drift.timeline.spans import Span
 from shiftgauge._drift.timeline.strays import DECADE
 from shiftgauge._drift.timeline.zones import instant_of
-from shiftgauge._report.chronicle import Entry, Period
+from shiftgauge._report.periods import Entry, Period
 from shiftgauge._report.records import Finding
 
 

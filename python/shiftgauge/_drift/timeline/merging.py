@@ -19,7 +19,7 @@ from shiftgauge._drift.timeline.closing import Extent
 from shiftgauge._drift.timeline.fingerprints import Fingerprint, Hashes
 from shiftgauge._drift.timeline.periods import Cutting
 from shiftgauge._drift.timeline.spans import Span
-from shiftgauge._report.chronicle import Entry, listed
+from shiftgauge._report.periods import Entry, listed
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -72,7 +72,7 @@ class New(NamedTuple):
 class Merged(NamedTuple):
     """Holds all the parts, and what their user should know of how the new ones were added."""
 
-    parts: list[Part]
+    parts: tuple[Part, ...]
     added: list[Part]
     notes: list[str]
 
@@ -119,7 +119,7 @@ def merged(earlier: Sequence[Part], run: Sequence[New], how: Cutting) -> Merged:
         "Kept as a further part, beside the earlier results": further,
     }
     notes = [f"{words}: {listed(names)}." for words, names in told.items() if names]
-    return Merged(parts, added, notes)
+    return Merged(tuple(parts), added, notes)
 
 
 def _shares(new: New, old: Part) -> tuple[float, float]:

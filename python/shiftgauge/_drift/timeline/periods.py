@@ -18,7 +18,7 @@ from shiftgauge._drift.timeline.log import Log
 from shiftgauge._drift.timeline.spans import Span
 from shiftgauge._drift.timeline.strays import Strays
 from shiftgauge._drift.timeline.times import Notation, Times
-from shiftgauge._report.chronicle import Period, listed
+from shiftgauge._report.periods import Period, listed
 from shiftgauge._report.records import Finding
 from shiftgauge._tables.door import as_table, is_path
 from shiftgauge._tables.errors import NoRowsError, Option, TableError
@@ -88,6 +88,7 @@ class Source(NamedTuple):
 
     label: str
     read: Callable[[], Table]
+    is_file: bool
 
     def table(self) -> Table | None:
         """Return the table, or None if it has no rows."""
@@ -106,10 +107,15 @@ def sources(name: str, data: Data, time: Any) -> Iterator[Source]:
     elif isinstance(data, (list, tuple)) and (not data or _is_table(data[0])):
         named = ((batch if is_path(batch) else key, batch) for key, batch in enumerate(data))
     else:
-        yield Source(str(data) if is_path(data) else name, partial(_table, name, data, time))
+        label = str(data) if is_path(data) else name
+        yield Source(label, partial(_table, name, data, time), is_path(data))
         return
     for key, batch in named:
-        yield Source(str(key), partial(_table, f"{name}[{key!r}]", batch, time))
+        yield Source(
+            str(key),
+            partial(_table, f"{name}[{key!r}]", batch, time),
+            is_path(key) and key is batch,
+        )
 
 
 def _table(label: str, data: Data, time: Any) -> Table:

@@ -1,4 +1,4 @@
-"""What a run does to its history, and what `shiftgauge forget` does."""
+"""What a run does to its history, and how periods are set aside."""
 
 from __future__ import annotations
 
@@ -10,28 +10,32 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from shiftgauge._base.files import Location
 from shiftgauge._drift.faults import volume
 from shiftgauge._drift.storage import State
 from shiftgauge._drift.timeline import fingerprints, judging, merging
 from shiftgauge._drift.timeline.fingerprints import Hashes
-from shiftgauge._drift.timeline.history import History
-from shiftgauge._drift.timeline.judging import Judged
+from shiftgauge._drift.timeline.history import History, locked
 from shiftgauge._drift.timeline.layout import Calendar, Volume
 from shiftgauge._drift.timeline.merging import New, Part
-from shiftgauge._drift.timeline.periods import Batch, Cut, Cutting
+from shiftgauge._drift.timeline.periods import Batch, Cut, Cutting, Source
 from shiftgauge._drift.timeline.spans import Span
-from shiftgauge._report.chronicle import Entry, listed
-from shiftgauge._report.records import Thresholds
+from shiftgauge._report.periods import Entry, listed
+from shiftgauge._report.verdict import Thresholds
 from shiftgauge._tables import roles
 from shiftgauge._tables.names import matches
 
 
 def parts_of(
-    results: Iterable[Judged], state: State, how: Cutting, paths: Sequence[str], history: str
+    results: Iterable[tuple[Batch, Entry]],
+    state: State,
+    how: Cutting,
+    log: Sequence[Source],
+    history: str,
 ) -> list[New]:
-    """Return a run's results as the parts of a history. `paths` are the files of its log."""
-    files = tuple(_from_history(history, path) for path in paths)
-    found = [(each.entry, _hashes(each.batch, state, how)) for each in results]
+    """Return a run's results as the parts of a history. A table with no file goes by its key."""
+    files = tuple(_from_history(history, own.label) if own.is_file else own.label for own in log)
+    found = [(entry, _hashes(batch, state, how)) for batch, entry in results]
 
     def part(key: str, entries: Sequence[Entry], hashes: Hashes | None) -> New:
         failing = {name for entry in entries for name in entry.failing_columns()}
@@ -49,7 +53,7 @@ def parts_of(
         return [part(key, [entry], own) for key, (entry, own) in zip(files, found, strict=True)]
     if isinstance(how.every, Span):
         return [part(entry.period.label, [entry], own) for entry, own in found if own]
-    entries = [entry.labelled(f"{paths[0]}, {entry.period.label}") for entry, _ in found]
+    entries = [entry.labelled(f"{log[0].label}, {entry.period.label}") for entry, _ in found]
     return [part(files[0], entries, fingerprints.stacked([own for _, own in found if own]))]
 
 
@@ -110,13 +114,35 @@ def record(
         is_due = period.label in in_run or (period.label, period.n_rows) not in settled
         if is_due and (odd := volume.finding(period.n_rows, ordinary)):
             entry = judging.with_facts(Entry.unjudged(period), [odd], limits)
-            history.volumes += [Volume(period, finding) for finding in entry.findings]
+            history.volumes += tuple(Volume(period, finding) for finding in entry.findings)
             if entry.alarm:
                 of_run.append(entry)
     return Recorded(calendar.entries(history.volumes), of_run, notes)
 
 
-def forget(history: History, label: str) -> list[str]:
+def forget(history: Location, periods: str | Iterable[str]) -> list[str]:
+    """Set periods of a history aside, such as a holiday or an alarm that has been dealt with.
+
+    Later timelines leave them out, and name them in a note. Their results stay in the file. If a
+    label is unknown, nothing changes. It returns the label of each part that it set aside.
+
+    Parameters
+    ----------
+    history : path
+        The file that `Reference.monitor` keeps.
+    periods : str or list of str
+        Labels as the timeline shows them. ``"2024-03-04"`` means all the parts of that period, and
+        ``"2024-03-04, part 1"`` the first alone.
+    """
+    os.stat(history)  # A mistyped name should leave no lock behind.
+    with locked(os.fspath(history)) as kept:
+        labels = [periods] if isinstance(periods, str) else periods
+        found = [each for label in labels for each in _set_aside(kept, str(label))]
+        kept.save()
+    return found
+
+
+def _set_aside(history: History, label: str) -> list[str]:
     """Set aside the periods or the part with this label, and return the label of each."""
     parts, found = [], []
     for part in history.parts:
@@ -139,7 +165,7 @@ def forget(history: History, label: str) -> list[str]:
         current = [each for part in parts if part.status == "current" for each in part.shown()]
         latest = listed([repr(entry.period.label) for entry in reversed(current)], 3)
         raise ValueError(f"{history.path} has no period {label!r}; it has {latest or 'none'}")
-    history.parts = parts
+    history.parts = tuple(parts)
     return found
 
 

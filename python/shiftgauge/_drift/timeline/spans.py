@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 
 from shiftgauge._base import checks
 from shiftgauge._drift.timeline.zones import instant_of, moment_of
-from shiftgauge._report.chronicle import counted
+from shiftgauge._report.periods import counted
 from shiftgauge._tables.errors import Option, TableError
 
 _MONDAY = datetime(1970, 1, 5)  # Spans count from here, so that every run finds the same edges.

@@ -10,15 +10,15 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftgauge._base.types import Indices
-from shiftgauge._drift.findings import fact
 from shiftgauge._drift.timeline import times
-from shiftgauge._drift.timeline.closing import FEWEST_ROWS, Extent
+from shiftgauge._drift.timeline.closing import Extent
 from shiftgauge._drift.timeline.log import Log
 from shiftgauge._drift.timeline.spans import Span
 from shiftgauge._drift.timeline.times import Times
 from shiftgauge._drift.timeline.zones import DAY, SECOND
-from shiftgauge._report.chronicle import counted
-from shiftgauge._report.records import Finding
+from shiftgauge._report.periods import counted
+from shiftgauge._report.records import Finding, fact
+from shiftgauge._report.timeline import FEWEST_ROWS
 from shiftgauge._tables import arrow
 
 DECADE = 3653 * DAY

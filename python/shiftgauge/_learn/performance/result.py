@@ -150,19 +150,6 @@ def least_drop(estimate: PerformanceEstimate, alpha: float) -> float:
     return drop - math.hypot(reach, np.interp(ndtri(alpha), ndtri(LEVELS), estimate._margins))
 
 
-def restored(plain: dict[str, Any]) -> PerformanceEstimate:
-    """Return the estimate whose `to_dict` gave these values."""
-    undefined = [name for name in _MAY_BE_UNDEFINED if plain[name] is None]
-    changes = [name for name in ("from_inputs", "from_outcomes") if plain[name]]
-    fields: dict[str, Any] = (
-        plain
-        | dict.fromkeys(undefined, math.nan)
-        | {name: Change(**plain[name]) for name in changes}
-        | {"reasons": tuple(plain["reasons"])}
-    )
-    return PerformanceEstimate(**fields)
-
-
 def number(metric: str, value: float | None) -> str:
     """Return a value of the metric as text."""
     if value is None or math.isnan(value):

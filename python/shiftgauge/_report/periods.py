@@ -1,16 +1,15 @@
-"""The plain records that a timeline is rendered from, and that a history keeps."""
+"""The parts of a `Timeline`, which a history keeps too."""
 
 from __future__ import annotations
 
 import dataclasses
-import functools
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any
 
 from shiftgauge._base.result import Result, printable
-from shiftgauge._learn.performance.result import WORSE, PerformanceEstimate
+from shiftgauge._learn.performance.result import PerformanceEstimate
 from shiftgauge._report.records import Finding
 
 
@@ -66,6 +65,8 @@ class Entry:
     gaps: tuple[tuple[str, float], ...] = ()
     """Each compared column's name and net gap."""
     performance: PerformanceEstimate | None = None
+    _report: Any = None
+    """The period's `Report`, if this run made one. A history does not keep it."""
 
     @classmethod
     def unjudged(cls, period: Period) -> Entry:
@@ -110,69 +111,6 @@ def deciding(entries: Sequence[Entry]) -> list[int]:
     ]
 
 
-class Band(NamedTuple):
-    """Holds the least and the greatest size among a reference's ordinary batches."""
-
-    low: float
-    high: float
-
-
-@dataclass(frozen=True, kw_only=True)
-class Chronicle:
-    """Holds all that a summary, a page or a frame shows of a timeline."""
-
-    entries: tuple[Entry, ...]
-    episodes: tuple[Episode, ...]
-    band: Band | None
-    notes: tuple[str, ...]
-
-    @property
-    def n_worse(self) -> int:
-        """The number of periods in which labels show that the model got worse, with no alarm."""
-        return sum(entry.verdict == WORSE and not entry.alarm for entry in self.entries)
-
-    @functools.cached_property
-    def _last_deciding(self) -> int:
-        return max(deciding(self.entries), default=0)
-
-    def headline(self) -> str:
-        """Return how many periods there are, and how many alarms and episodes."""
-        n_judged = sum(entry.is_judged for entry in self.entries)
-        if not n_judged:
-            return "No period could be judged"
-        words = f"No alarm in {counted(n_judged, 'period')}"
-        if self.episodes:
-            n_alarms = sum(entry.alarm for entry in self.entries)
-            words = (
-                f"{counted(len(self.episodes), 'episode')}: alarms in {n_alarms:,} of "
-                f"{counted(n_judged, 'period')}"
-            )
-        if self.n_worse:
-            words += (
-                f", {'and' if self.episodes else 'but'} the model got worse in {self.n_worse:,}"
-            )
-        if n_unjudged := len(self.entries) - n_judged:
-            words += f", and {n_unjudged:,} more not judged"
-        return words
-
-    def when(self, episode: Episode) -> str:
-        """Return the words for an episode's periods."""
-        first, last = self.entries[episode.start].period, self.entries[episode.end].period
-        words = str(first)
-        if episode.end > episode.start:
-            words += f" to {last} ({episode.end - episode.start + 1:,} periods)"
-        if episode.end >= self._last_deciding:
-            words += ", ongoing"
-        return words
-
-    def remarks(self) -> list[str]:
-        """Return the notes, with one for the periods that were not judged."""
-        remarks = list(self.notes)
-        if skipped := [str(entry.period) for entry in self.entries if not entry.is_judged]:
-            remarks.append(f"Not judged, with too little to compare: {listed(skipped)}.")
-        return remarks
-
-
 def counted(count: int, noun: str) -> str:
     """Return a count with its noun, such as "1 period" or "2 periods"."""
     return f"1 {noun}" if count == 1 else f"{count:,} {noun}s"
@@ -182,20 +120,3 @@ def listed(names: list[str], most: int = 5) -> str:
     """Return the first few names, and how many more there are."""
     words = ", ".join(names[:most])
     return words if len(names) <= most else f"{words} and {len(names) - most:,} more"
-
-
-def cause(episode: Episode) -> str:
-    """Return an episode's columns and kinds of finding in a few words."""
-    kinds = ", ".join(dict.fromkeys(finding.kind for finding in episode.findings))
-    names = dict.fromkeys(
-        printable(name) + _within(each) for each in episode.findings for name in columns_of(each)
-    )
-    unnamed = {"drop": "the model", "volume": "the number of rows"}.get(kinds, "whole rows")
-    return f"{listed(list(names)) or unnamed} ({kinds})"
-
-
-def _within(finding: Finding) -> str:
-    if finding.segment is None:
-        return ""
-    column, value = finding.segment
-    return f" where {printable(column)} is {printable(value)}"
