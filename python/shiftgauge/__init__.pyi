@@ -1,9 +1,9 @@
 from . import bounds as bounds
 from ._base.settings import Info as Info, config as config, info as info
 from ._core import __version__ as __version__
-from ._drift.comparison import compare as compare
+from ._drift.comparison import compare as compare, compare_split as compare_split
 from ._drift.reference import Reference as Reference
-from ._drift.timeline.result import Timeline as Timeline
+from ._drift.timeline.recording import forget as forget
 from ._engine.kernels.bandwidth import median_distance as median_distance
 from ._engine.kernels.classes import (
     Energy as Energy,
@@ -61,7 +61,7 @@ from ._learn.weights.importance import (
     ImportanceWeights as ImportanceWeights,
     importance_weights as importance_weights,
 )
-from ._report.chronicle import Episode as Episode, Period as Period
+from ._report.periods import Episode as Episode, Period as Period
 from ._report.records import (
     Calibration as Calibration,
     Feature as Feature,
@@ -70,6 +70,8 @@ from ._report.records import (
     Rule as Rule,
 )
 from ._report.report import Report as Report
+from ._report.timeline import Timeline as Timeline
+from ._report.verdict import Verdict as Verdict
 from ._stats.embeddings.conditional import ConditionalEmbedding as ConditionalEmbedding
 from ._stats.embeddings.covariance import CovarianceOperator as CovarianceOperator
 from ._stats.embeddings.functions import (

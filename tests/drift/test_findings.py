@@ -106,8 +106,9 @@ def test_format_1_judges_drift_by_its_sizes_and_still_fails_a_fault():
     assert failing(report) == [("new-value", "colour")]
 
 
-def test_a_file_of_format_2_opens_with_its_calibration():
-    saved = sg.Reference.load(SAVED / "reference-2.zip")
+@pytest.mark.parametrize("version", [2, 3])
+def test_a_saved_file_opens_with_its_calibration(version):
+    saved = sg.Reference.load(SAVED / f"reference-{version}.zip")
     fresh = sg.Reference(plain_table(120, 0), group_by="site")
     fresh.calibrate([plain_table(80, shift) for shift in (0, 0.5, 1)])
     found, expected = (each.compare(plain_table(80, 9)) for each in (saved, fresh))

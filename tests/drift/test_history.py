@@ -1,6 +1,5 @@
 """A history keeps the periods of every run, whatever befalls one."""
 
-import io
 import json
 import shutil
 import subprocess
@@ -14,7 +13,7 @@ import pandas as pd
 import pytest
 
 import shiftgauge as sg
-from shiftgauge._base import files
+from shiftgauge._base import codec
 from shiftgauge._cli.main import main
 from tests.support import SAVED
 from tests.support.logs import TRAINING, day, with_emails
@@ -271,9 +270,11 @@ def test_a_late_row_from_before_the_first_run_opens_no_empty_days(gate):
 def test_the_file_holds_no_values(run):
     run(day(0), "")
     with zipfile.ZipFile("h") as archive:
-        sums = np.load(io.BytesIO(archive.read("fingerprints.npy")))
-        assert str(day(0)["a"][7])[:8].encode() not in archive.read("shiftgauge-history.json")
-    assert sums.shape == (1, 2, 1024)
+        (text,) = map(archive.read, archive.namelist())
+    assert str(day(0)["a"][7])[:8].encode() not in text
+    (part,) = json.loads(text)["parts"]
+    sums = np.array([part["fingerprint"][name] for name in ("of_rows", "of_times")])
+    assert sums.shape == (2, 1024)
     assert np.abs(sums).sum() <= 60
 
 
@@ -400,7 +401,7 @@ def test_two_runs_at_once_lose_nothing(run, monkeypatch):
 
 def test_the_file_is_read_only_under_its_lock(run, monkeypatch):
     run(day(0))
-    read, locked = files.Format.read, []
+    read, locked = codec.Format.read, []
 
     def read_and_try_the_lock(form, path):
         with pytest.raises(filelock.Timeout), filelock.FileLock("h.lock", timeout=0):
@@ -408,6 +409,6 @@ def test_the_file_is_read_only_under_its_lock(run, monkeypatch):
         locked.append(path)
         return read(form, path)
 
-    monkeypatch.setattr(files.Format, "read", read_and_try_the_lock)
+    monkeypatch.setattr(codec.Format, "read", read_and_try_the_lock)
     run(day(1))
     assert set(locked) == {"h"}

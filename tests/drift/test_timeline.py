@@ -12,7 +12,7 @@ import pytest
 import shiftgauge as sg
 from shiftgauge._cli.main import main
 from shiftgauge._drift.timeline import episodes
-from shiftgauge._report.chronicle import Entry
+from shiftgauge._report.periods import Entry
 from tests.support import logged, public_data
 from tests.support.logs import TRAINING, day
 
@@ -316,7 +316,7 @@ def test_a_panic_is_not_taken_for_a_shift(run, monkeypatch):
     def panic(*_):
         raise BaseException("attempt to add with overflow")
 
-    monkeypatch.setattr("shiftgauge._cli.monitor.run", panic)
+    monkeypatch.setattr("shiftgauge._cli.commands.monitor", panic)
     assert "internal error" in run("monitor train.csv calm.csv --fail-on-shift", 2)
 
 

@@ -8,8 +8,7 @@ import pytest
 
 import shiftgauge as sg
 from shiftgauge._drift.timeline import episodes
-from shiftgauge._report import timeline_page
-from shiftgauge._report.chronicle import Band, Chronicle, Entry
+from shiftgauge._report.periods import Entry
 from tests.support.logs import TRAINING, day
 
 sync_api = pytest.importorskip("playwright.sync_api")
@@ -96,7 +95,7 @@ def test_a_click_shows_a_period_and_text_stays_text(opened, small):
     assert page.inner_text("#label") == "empty"
 
 
-def large_chronicle(n_periods=500, n_columns=200):
+def large_timeline(n_periods=500, n_columns=200):
     """Return periods in which column k fails from period 2k + 100 on, for every tenth k."""
     r, entries = np.random.default_rng(0), []
     for place in range(n_periods):
@@ -116,15 +115,21 @@ def large_chronicle(n_periods=500, n_columns=200):
             gaps=tuple((gaps | dict.fromkeys(failing, 0.5)).items()),
         )
         entries.append(entry)
-    return Chronicle(
-        entries=tuple(entries), episodes=episodes.of(entries), band=Band(0, 0.002), notes=()
+    return sg.Timeline(
+        periods=tuple(entry.period for entry in entries),
+        reports=(None,) * n_periods,
+        alarms=tuple(entry.alarm for entry in entries),
+        episodes=episodes.of(entries),
+        notes=(),
+        _entries=tuple(entries),
+        _band=(0, 0.002),
     )
 
 
 @pytest.fixture(scope="module")
 def large(tmp_path_factory):
     path = tmp_path_factory.mktemp("page") / "large.html"
-    timeline_page.write(path, large_chronicle())
+    large_timeline().to_html(path)
     return path
 
 

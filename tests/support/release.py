@@ -54,7 +54,8 @@ def members(prefix, owner, names):
 
 def parameters(public):
     """Return each parameter's name, its kind, and its default as text or None if it has none."""
-    if not (inspect.isroutine(public) or inspect.isclass(public)):
+    is_error = inspect.isclass(public) and issubclass(public, Exception)
+    if is_error or not (inspect.isroutine(public) or inspect.isclass(public)):
         return []
     return [
         [p.name, p.kind.name, None if p.default is p.empty else repr(p.default)]

@@ -9,10 +9,7 @@ import sys
 from collections.abc import Callable, Sequence
 from typing import Any, NoReturn, TypeVar
 
-from shiftgauge import _core
-from shiftgauge._base import checks
-from shiftgauge._report.kinds import KINDS
-from shiftgauge._tables.read.dialect import Dialect
+import shiftgauge as sg
 
 _Value = TypeVar("_Value")
 
@@ -100,15 +97,9 @@ def _is_text_encoding(name: str) -> bool:
     return True
 
 
-def dialect(given: argparse.Namespace, *, first: bool) -> Dialect:
-    """Return what the flags say of the first file, or of those after it."""
-    stated = {}
-    for name in ("encoding", "delimiter", "decimal", "header", "sheet"):
-        values = getattr(given, name) or [None]
-        if len(values) > 2:
-            raise ValueError(f"--{name} is given {len(values)} times; give it once or twice")
-        stated[name] = values[0] if first else values[-1]
-    return Dialect(**stated, missing=tuple(given.missing or ()))
+def escaped(text: object) -> str:
+    """Return the text, with an escape sequence for each character that a terminal would act on."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
 
 
 def parsed(words: Sequence[str]) -> argparse.Namespace:
@@ -122,7 +113,7 @@ def parsed(words: Sequence[str]) -> argparse.Namespace:
 
 
 def parser() -> argparse.ArgumentParser:
-    """Return the parser. Each command is run by the module of its name in this package."""
+    """Return the parser. Each command is run by the function of its name in `commands`."""
     style: dict[str, Any] = {
         "formatter_class": argparse.RawDescriptionHelpFormatter,
         "allow_abbrev": False,
@@ -134,7 +125,7 @@ def parser() -> argparse.ArgumentParser:
         epilog=f"examples:\n{first_lines}\n\n{_STATUS}",
         **style,
     )
-    root.add_argument("--version", action="version", version=f"shiftgauge {_core.__version__}")
+    root.add_argument("--version", action="version", version=f"shiftgauge {sg.__version__}")
     commands = root.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
     def command(name: str, summary: str) -> argparse.ArgumentParser:
@@ -221,10 +212,10 @@ def _add_verdict(command: argparse.ArgumentParser) -> None:
         action="extend",
         type=_checked(
             lambda text: text.split(","),
-            set(KINDS).issuperset,
-            f"a kind of finding: {', '.join(KINDS)}",
+            set(sg.Finding.KINDS).issuperset,
+            f"a kind of finding: {', '.join(sg.Finding.KINDS)}",
         ),
-        help=f"exit with 1 on these kinds of finding: {', '.join(KINDS)}",
+        help=f"exit with 1 on these kinds of finding: {', '.join(sg.Finding.KINDS)}",
     )
     command.add_argument(
         "--max-drop",
@@ -356,11 +347,7 @@ def _add_batch(command: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--memory",
         metavar="SIZE",
-        type=_checked(
-            lambda text: checks.size_in_bytes("", text),
-            lambda n_bytes: n_bytes > 0,
-            "a size such as 2GB",
-        ),
+        type=_checked(str, lambda size: bool(sg.config(memory=size)), "a size such as 2GB"),
         help="for the rows held at a time; larger .npy files stream through it (default 1GB)",
     )
     group.add_argument(

@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-import argparse
-import importlib
+import json
 import os
 import signal
 import sys
@@ -11,10 +10,10 @@ import traceback
 import warnings
 from collections.abc import Sequence
 
-from shiftgauge._base import platform, settings
-from shiftgauge._cli import arguments
-from shiftgauge._report import json_lines
-from shiftgauge._tables.errors import TableError
+import shiftgauge as sg
+from shiftgauge._cli import arguments, commands
+
+_BROKEN_PIPE = 141  # This is what a shell reports of a program that SIGPIPE has ended.
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -24,13 +23,13 @@ def main(argv: Sequence[str] | None = None) -> int:
         given = arguments.parsed(words)
     except arguments.UsageError as error:
         if "--json" in words:
-            print(json_lines.error(error.message))
+            print(json.dumps({"error": error.message}))
         raise
     said: set[str] = set()
 
     def say(message: object, *_: object, **__: object) -> None:
         """Print a warning or an error once. This also stands in for `warnings.showwarning`."""
-        text = "".join(map(_escaped, str(message)))
+        text = arguments.escaped(message)
         if text not in said:
             print(f"shiftgauge: {text}", file=sys.stderr)
         said.add(text)
@@ -39,26 +38,26 @@ def main(argv: Sequence[str] | None = None) -> int:
         """Say an error. A program that reads JSON gets it on stdout too."""
         say(message)
         if getattr(given, "json", False):
-            print(json_lines.error(str(message)))
+            print(json.dumps({"error": str(message)}))
 
     if hasattr(sys.stdout, "reconfigure"):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with warnings.catch_warnings(), settings.config(progress=getattr(given, "progress", None)):
+        with warnings.catch_warnings(), sg.config(progress=getattr(given, "progress", None)):
             warnings.simplefilter("default", UserWarning)
             warnings.showwarning = say
-            status = _run(given)
+            status: int = getattr(commands, given.command)(given)
         sys.stdout.flush()
         return status
     except BrokenPipeError:
         # Python flushes stdout again as it exits, which must not fail a second time.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return platform.BROKEN_PIPE_STATUS
+        return _BROKEN_PIPE
     except KeyboardInterrupt:
         return 128 + signal.SIGINT
     except OSError as error:
         fail(f"{error.filename}: {error.strerror}" if error.filename else error)
-    except TableError as error:
+    except sg.TableError as error:
         fail(error.for_command())
     except (ValueError, TypeError, MemoryError, ImportError) as error:
         fail(str(error) or "out of memory")
@@ -68,14 +67,3 @@ def main(argv: Sequence[str] | None = None) -> int:
         traceback.print_exc()
         fail(f"internal error: {error!r}")
     return 2
-
-
-def _run(given: argparse.Namespace) -> int:
-    """Import the command's own module and run it, so that no command pays for another's imports."""
-    command = importlib.import_module(f"shiftgauge._cli.{given.command}")
-    return command.run(given)
-
-
-def _escaped(character: str) -> str:
-    """Return the character, or its escape sequence if a terminal would act on it."""
-    return character if character.isprintable() else character.encode("unicode_escape").decode()

@@ -26,7 +26,7 @@ class Option(NamedTuple):
         return f"{self.name}={[self.value] if self.name in _LISTS else self.value!r}"
 
     def as_flag(self) -> str:
-        flag = "--" + self.name.replace("_", "-")
+        flag = "--split-by" if self.name == "by" else "--" + self.name.replace("_", "-")
         if self.value is None:
             return flag
         is_users_text = self.name in (*_LISTS, "missing", "sheet")

@@ -161,7 +161,7 @@ def _of_columns(
 def is_cell(value: Any) -> bool:
     """Return whether this is one value, and no column or row of them."""
     is_scalar = isinstance(value, (str, bytes)) or getattr(value, "ndim", None) == 0
-    return is_scalar or not isinstance(value, Iterable)
+    return is_scalar or not isinstance(value, (Iterable, Sized))
 
 
 def _with_metadata(table: Table, schema: Any) -> Table:

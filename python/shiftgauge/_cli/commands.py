@@ -1,0 +1,230 @@
+"""The commands. Each turns its flags into calls of the public API, and returns its exit status."""
+
+from __future__ import annotations
+
+import json
+import os
+from argparse import Namespace
+from collections.abc import Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
+from typing import Any
+
+import shiftgauge as sg
+from shiftgauge._cli.arguments import escaped
+
+_LISTS = "columns", "ignore", "categorical", "embeddings", "given"
+_OF_ROWS = "exact_labels", "group_by", "run_length"
+_OF_MODEL = "prediction", "label", "metric", "threshold"
+_OF_PERIODS = "time", "every", "time_zone", "date_order", "time_format"
+_CONNECTING = 10  # seconds
+_MOST_UNSKETCHED = 4096  # rows
+
+
+def compare(given: Namespace) -> int:
+    if (given.b is None) == (given.split_by is None):
+        raise ValueError("compare takes two files, or one file and --split-by COLUMN")
+    _require_output("--html", given.html, [given.a, given.b])
+    needs_model = bool(_stated(given, *_OF_MODEL, "max_drop"))
+    if needs_model and given.split_by is not None:
+        raise ValueError("a model's metric needs a reference and a batch, and not --split-by")
+    source, reports = _file(given, given.a, first=True), dict[Any, sg.Report]()
+    if needs_model or sg.Reference.is_saved_in(given.a):
+        reports[None] = _reference(given).compare(_file(given, given.b), rng=given.seed)
+    elif given.b is None:
+        options = _options(given, source)
+        reports |= sg.compare_split(source, given.split_by, **options, rng=given.seed)
+    else:
+        target = _file(given, given.b)
+        reports[None] = sg.compare(
+            source, target, **_options(given, source, target), rng=given.seed
+        )
+
+    verdicts = [report.verdict(**_limits(given)) for report in reports.values()]
+    if given.json:
+        for values, verdict in zip(reports, verdicts, strict=True):
+            sides = dict(zip(("source", "target"), values or (), strict=False))
+            print(json.dumps(sides | json.loads(verdict.to_json(rows=given.rows))))
+    else:
+        print("\n\n".join(verdict.summary(gate=_is_gate(given)) for verdict in verdicts))
+    if given.html:
+        verdicts[0].to_html(given.html, *verdicts[1:], rows=given.rows)
+    return int(_is_gate(given) and any(verdict.shifted for verdict in verdicts))
+
+
+def reference(given: Namespace) -> int:
+    batches, cutting = given.calibrate or [], _stated(given, *_OF_PERIODS)
+    if cutting and not batches:
+        raise ValueError("--every cuts the log of ordinary rows; name that with --calibrate")
+    # A reference that is calibrated anew may replace its own file.
+    source = None if sg.Reference.is_saved_in(given.a) else given.a
+    _require_output("--out", given.out, [source, *batches])
+    made = _reference(given)
+    if batches:
+        made.calibrate([_file(given, path) for path in batches], **cutting)
+    made.save(given.out)
+    print(f"Saved {escaped(given.out)}: {made.summary()}")
+    return 0
+
+
+def monitor(given: Namespace) -> int:
+    import filelock
+
+    for flag, path in (("--html", given.html), ("--history", given.history)):
+        _require_output(flag, path, [given.a, *given.files])
+    in_turn: AbstractContextManager[Any] = nullcontext()
+    if given.html and given.history:
+        if os.path.realpath(given.html) == (history := os.path.realpath(given.history)):
+            raise ValueError(f"--html {given.html} would overwrite the history")
+        # The page is written under the history's lock, so that the last one has every run.
+        in_turn = filelock.FileLock(f"{history}.lock", is_singleton=True)
+    made, log = _reference(given), [_file(given, path) for path in given.files]
+    with in_turn:
+        options = _stated(given, *_OF_PERIODS, "history") | _limits(given)
+        timeline = made.monitor(log, **options, rng=given.seed)
+        if given.html:
+            timeline.to_html(given.html)
+    shifted = timeline.shifted(gate=_is_gate(given))
+    print(timeline.to_json() if given.json else timeline)
+    return int(_is_gate(given) and shifted)
+
+
+def forget(given: Namespace) -> int:
+    found = sg.forget(given.history, given.periods)
+    done = f"Set aside: {', '.join(found)}." if found else "That is set aside already."
+    print(escaped(f"{done} The results stay in {given.history}."))
+    return 0
+
+
+def mmd(given: Namespace) -> int:
+    files = _file(given, given.a, first=True), _file(given, given.b)
+    batch = _stated(given, "precision", "memory", "checkpoint")
+    facts: dict[str, Any]
+    with _connected(given.scheduler) as client, sg.config(**batch, cluster=client):
+        samples = sg.read_samples(*files, **_options(given, *files))
+        x, y, kernel = samples.x, samples.y, sg.Gaussian(given.sigma)
+        sketch = given.sketch and x.size + y.size > _MOST_UNSKETCHED
+        if given.pvalue:
+            fixed = kernel if given.sigma else None
+            method: Any = "sketch" if sketch else "permutation"
+            test = sg.mmd_test(x, y, kernel=fixed, method=method, rng=given.seed)
+            facts = {"mmd2": test.mmd2, "pvalue": test.pvalue, "sigma": vars(test.kernel)["sigma"]}
+        else:
+            kernel, method = kernel.resolve(x, y), "sketch" if sketch else "unbiased"
+            value = sg.mmd2(x, y, kernel=kernel, estimator=method, rng=given.seed)
+            facts = {"mmd2": value, "sigma": kernel.sigma}
+    left_out = {str(name): reason for name, reason in samples.left_out.items()}
+    if given.json:
+        facts |= {"left_out": left_out, "n_source": x.size, "n_target": y.size}
+        print(json.dumps(facts, allow_nan=False))
+        return 0
+    pvalue = f", p = {facts['pvalue']:.3g}" if given.pvalue else ""
+    print(
+        f"MMD^2 = {facts['mmd2']:.6g}{pvalue} ({'sketched' if sketch else 'unbiased'}; Gaussian, "
+        f"sigma = {facts['sigma']:.6g}; {x.size:,} and {y.size:,} rows)"
+    )
+    if left_out:
+        print(escaped(f"Left out: {', '.join(f'{k} ({why})' for k, why in left_out.items())}"))
+    return 0
+
+
+def info(given: Namespace) -> int:
+    facts = sg.info().to_dict()
+    lines = (f"{k:<16}{', '.join(v) if isinstance(v, list) else v}" for k, v in facts.items())
+    print(json.dumps(facts) if given.json else "\n".join(map(str.rstrip, lines)))
+    return 0
+
+
+def _stated(given: Namespace, *names: str) -> dict[str, Any]:
+    """Return those of these flags that the command has, and that were given."""
+    return {name: value for name in names if (value := getattr(given, name, None)) is not None}
+
+
+def _is_gate(given: Namespace) -> bool:
+    return bool(given.fail_on_shift or given.fail_on or given.max_drop is not None)
+
+
+def _limits(given: Namespace) -> dict[str, Any]:
+    """Return the arguments of a verdict. Each flag adds to what fails the run."""
+    kinds = [kind for listed in given.fail_on or () for kind in listed]
+    if given.fail_on_shift or not _is_gate(given):
+        kinds.append("default")
+    return _stated(given, "alpha", "min_shift", "max_drop") | {"fail_on": kinds}
+
+
+def _file(given: Namespace, path: str, *, first: bool = False) -> sg.TableFile:
+    """Return the first file, or one of those after it, with what the flags say of it."""
+    # The mmd command takes no reference, and must not load what one needs.
+    if given.command != "mmd" and not first and sg.Reference.is_saved_in(path):
+        raise ValueError(f"{path} is a saved reference, which must come first")
+    stated = _stated(given, "encoding", "delimiter", "decimal", "header", "sheet")
+    for name, values in stated.items():
+        if len(values) > 2:
+            raise ValueError(f"--{name} is given {len(values)} times; give it once or twice")
+    own = {name: values[0 if first else -1] for name, values in stated.items()}
+    return sg.TableFile(path, **own, missing=given.missing)
+
+
+def _options(given: Namespace, *files: sg.TableFile) -> dict[str, Any]:
+    """Return the flags on columns and rows. Commas part names, unless a column has that name."""
+
+    def names(word: str) -> list[str]:
+        is_one = "," not in word or any(file.has_column(word) for file in files)
+        return [word] if is_one else word.split(",")
+
+    lists = _stated(given, *_LISTS).items()
+    named = {flag: [name for word in words for name in names(word)] for flag, words in lists}
+    return named | _stated(given, *_OF_ROWS)
+
+
+def _reference(given: Namespace) -> sg.Reference:
+    """Return the reference that file A holds, or else one that is made from its table."""
+    if sg.Reference.is_saved_in(given.a):
+        for name in _stated(given, *_LISTS, *_OF_ROWS, *_OF_MODEL, "split_by"):
+            raise ValueError(
+                f"--{name.replace('_', '-')} cannot be used with {given.a}, since a saved "
+                "reference has its columns and groups fixed"
+            )
+        made = sg.Reference.load(given.a)
+    else:
+        file, model = _file(given, given.a, first=True), _stated(given, *_OF_MODEL)
+        if given.prediction:
+            model["prediction"] = _prediction(given.prediction, file)
+        made = sg.Reference(file, **_options(given, file), **model)
+    if _stated(given, "max_drop") and made.metric is None:
+        raise ValueError("--max-drop needs a reference that is made with --prediction and --label")
+    return made
+
+
+def _prediction(words: list[str], file: sg.TableFile) -> str | Mapping[str, str]:
+    """Return the one column that --prediction names, or the column of each class."""
+    if len(words) == 1 and ("=" not in words[0] or file.has_column(words[0])):
+        return words[0]
+    by_class = dict(word.partition("=")[::2] for word in words)
+    if len(by_class) < len(words) or not all(by_class.values()):
+        raise ValueError("--prediction takes one column, or CLASS=COLUMN once for each class")
+    return by_class
+
+
+def _require_output(flag: str, path: str | None, inputs: Sequence[str | None]) -> None:
+    """Refuse a path that is no place for a file, or is an input. Call this before the work."""
+    if path is None:
+        return
+    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+        raise ValueError(f"{flag} {path} is not a file in a folder that exists")
+    for other in inputs:
+        if other and os.path.exists(path) and os.path.samefile(path, other):
+            raise ValueError(f"{flag} {path} would overwrite an input")
+
+
+def _connected(address: str | None) -> AbstractContextManager[Any]:
+    """Return a context that gives the scheduler's client, or None if there is no address."""
+    if address is None:
+        return nullcontext()
+    if "dask" not in sg.info().backends:
+        raise ImportError('--scheduler needs Dask: pip install "shiftgauge[dask]"')
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=_CONNECTING)
+    except (OSError, ValueError) as error:
+        raise OSError(f"no Dask scheduler answers at {address}: {error}") from None
