@@ -167,8 +167,11 @@ def closer(a: Estimate, b: Estimate) -> Comparison:
         with_gap = _covariance(own.of_reference, sign * shared) + _spread(own.of_other) ** 2
         return own.bend(float(with_gap[0]) / error)
 
-    # This many standard errors close the gap: gap - score error - score^2 against = 0.
-    against = max(bend(b, -1) - bend(a, 1), 0.0)
+    # If b is the noisier, it may show no direction of its own. Were it as far off as a, its surplus
+    # noise would bend as a's does.
+    like_a = a.bend(a.standard_error()[0]) * (b.noise[0] / a.noise[0] - 1) if a.noise[0] > 0 else 0
+    against = max(max(bend(b, -1), like_a) - bend(a, 1), 0.0)
+    # This many standard errors close the gap: surplus = score error + score^2 against.
     surplus = gap - against
     score = 2 * surplus / (error + math.sqrt(error**2 + 4 * against * max(surplus, 0.0)))
     return Comparison(gap, error, max(float(special.stdtr(_degrees(*parts), -score)), least))
