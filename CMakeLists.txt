@@ -144,7 +144,9 @@ if(SKBUILD)
     target_link_options(_core PRIVATE LINKER:--exclude-libs,ALL)
   endif()
   install(TARGETS _core DESTINATION shiftgauge)
-else()
+endif()
+
+if(NOT SKBUILD OR SHIFTGAUGE_NATIVE)
   add_executable(shiftgauge-test
     cpp/tests/divergence.cpp cpp/tests/integers.cpp cpp/tests/kernel.cpp cpp/tests/main.cpp
     cpp/tests/monitor.cpp cpp/tests/runtime.cpp)

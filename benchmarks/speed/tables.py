@@ -1,8 +1,4 @@
-"""Times comparisons of 20 mixed columns beside another build, such as the last release.
-
-FOLDER holds the other build, as `pip install --no-deps --target FOLDER .` leaves it. The builds
-take turns, each run in a process of its own, and each is credited with its best time.
-"""
+"""Times comparisons of 20 mixed columns. Each run has a process of its own."""
 
 from __future__ import annotations
 
@@ -49,11 +45,11 @@ def write_mixed(path: str, rows: int, shift: float) -> None:
     pd.DataFrame(table).to_csv(path, index=False)
 
 
-def run(program: str | None, paths: list[str], env: dict[str, str]) -> tuple[float, float, str]:
+def run(program: str | None, paths: list[str]) -> tuple[float, float, str]:
     """Return one run's seconds, its peak megabytes, and the column that it blames."""
     command = ["-m", "shiftgauge", "compare", "--json", "--html", f"{paths[1]}.html"]
     arguments = [sys.executable, *(["-c", program] if program else command), *paths]
-    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True, env=env) as child:
+    with subprocess.Popen(arguments, stdout=subprocess.PIPE, text=True) as child:
         seconds, output = timed(child.stdout.read)
         peak = os.wait4(child.pid, 0)[2].ru_maxrss * 1024e-6
     if program:
@@ -63,12 +59,10 @@ def run(program: str | None, paths: list[str], env: dict[str, str]) -> tuple[flo
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("folder", metavar="FOLDER")
     parser.add_argument("--only", nargs="+", choices=CASES, default=list(CASES))
     parser.add_argument("--rounds", type=int, default=2)
     parser.add_argument("--files", type=Path, help="a folder that keeps the tables between runs")
     given = parser.parse_args()
-    builds = os.environ | {"PYTHONPATH": given.folder}, dict(os.environ)
 
     def row(name: str, folder: Path) -> list[object]:
         m, n, program = CASES[name]
@@ -77,12 +71,10 @@ def main() -> None:
             for path, rows, shift in zip(paths, (m, n), (0, 0.2), strict=True):
                 if not Path(path).exists():
                     pool.submit(write_mixed, path, rows, shift).result()
-        rounds = [[run(program, paths, env) for env in builds] for _ in range(given.rounds)]
-        other, this = map(min, zip(*rounds, strict=True))
-        peaks, blamed = f"{other[1]:,.0f} and {this[1]:,.0f}", f"{other[2]} and {this[2]}"
-        return [name, f"{m:,} and {n:,}", other[0], this[0], other[0] / this[0], peaks, blamed]
+        seconds, peak, blamed = min(run(program, paths) for _ in range(given.rounds))
+        return [name, f"{m:,} and {n:,}", seconds, f"{peak:,.0f}", blamed]
 
-    header = ["case", "rows", "other, s", "this, s", "times faster", "peak MB", "blamed"]
+    header = ["case", "rows", "seconds", "peak MB", "blamed"]
     with tempfile.TemporaryDirectory() as folder:
         rows = (row(name, given.files or Path(folder)) for name in given.only)
         print_table("The column real0 has moved by 0.2 deviations", header, rows)

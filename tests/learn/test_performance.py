@@ -135,7 +135,7 @@ def test_a_batch_that_lacks_a_column_that_matters(estimate, rng):
 def test_scores_that_were_joined_to_the_wrong_rows(estimate, rng):
     batch = unlabeled(binary(rng, 1000))
     p = estimate(batch.assign(score=rng.permutation(batch.score)))
-    assert "how the scores follow from the inputs" in p.reasons[0]
+    assert "score is not what these inputs gave" in p.reasons[0]
 
 
 def test_outcomes_that_drift_within_the_reference(rng):

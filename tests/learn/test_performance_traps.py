@@ -28,7 +28,7 @@ def test_swapped_classes(rng):
     swapped = unlabeled(batch).rename(columns={"p_ant": "p_bee", "p_bee": "p_ant"})
     p = sg.estimate_performance(reference, swapped, prediction=CLASSES, label="label")
     assert not p.trusted
-    assert "how the scores follow from the inputs" in p.reasons[0]
+    assert "score is not what these inputs gave" in p.reasons[0]
 
 
 @pytest.mark.parametrize("chosen", ["area == 'urban'", "idle > 0"])

@@ -221,14 +221,12 @@ def _against_chance(pvalue: float | None, mmd2: float, *, significant: bool) -> 
 
 def _against_ordinary(calibration: Calibration, alpha: float, level: float) -> str:
     if calibration.score is None:
-        count, most = calibration.n_as_large, f"their largest size was {calibration.largest:.3g}"
+        count = calibration.n_as_large
     else:
-        scores = calibration.ordinary_scores
-        count = sum(score >= calibration.score for score in scores)
-        most = f"its score is {calibration.score:.1f}, and theirs reach {max(scores):.1f}"
+        count = sum(score >= calibration.score for score in calibration.ordinary_scores)
     words = (
-        f"{count or 'None'} of the {calibration.n_batches} ordinary batches differed at least "
-        f"this much: {most}."
+        f"{count or 'None'} of the {calibration.n_batches} calibration batches differed at least "
+        "this much."
     )
     if level > alpha:
         words += f" With so few, the level is {level:.3g} and not {alpha:g}."

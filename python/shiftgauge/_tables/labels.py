@@ -117,7 +117,7 @@ class _Source(NamedTuple):
     """Every label, as `_spelling` gives it."""
 
 
-def shared(a: Column, b: Column, *, exact: bool, format_1: bool = False) -> Shared:
+def shared(a: Column, b: Column, *, exact: bool) -> Shared:
     """Return the labels of both columns, in the order of their keys."""
     rules = _Rules(exact, as_truths=not exact and _holds_truths(a) and _holds_truths(b))
     ours, theirs = _source(a, rules), _spelled(b, rules)

@@ -134,7 +134,12 @@ def _contradicts(seen: Estimate, blind: Estimate) -> bool:
 def _doubts(metric: Metric, found: Overlap, drift: float, margin: float) -> list[str]:
     """Return what speaks against an estimate without labels."""
     doubts, size = [], len(found.weights)
-    if found.unsupported > _MOST_UNSUPPORTED:
+    if found.unsupported > _MOST_UNSUPPORTED and found.culprits == [Derived.SURPRISE]:
+        doubts.append(
+            f"For {found.unsupported:.0%} of the rows, the model's score is not what these inputs "
+            "gave in the reference."
+        )
+    elif found.unsupported > _MOST_UNSUPPORTED:
         doubts.append(
             f"{found.unsupported:.0%} of the batch lies outside the reference's support, in "
             f"{_listed(found.culprits)}."
