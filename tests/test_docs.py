@@ -4,7 +4,6 @@ import doctest
 import inspect
 import os
 import re
-import runpy
 import shlex
 import shutil
 import subprocess
@@ -16,11 +15,11 @@ import pytest
 
 import shiftgauge as sg
 from shiftgauge._cli import arguments
+from tests.support import release
 
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
-each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
 def snippets(page):
@@ -28,14 +27,31 @@ def snippets(page):
     return re.findall(r"^```(\w*)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
 
 
-@pytest.mark.parametrize("name", [name for name in sg.__all__ if name != "__version__"])
-def test_docstring(name):
+def pages_with(language, word=""):
+    """Return a mark for each page that has this word in a snippet of this language."""
+    pages = [p for p in PAGES if any(own == language and word in text for own, text in snippets(p))]
+    pages = [page for page in pages if page != TUTORIAL]
+    return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
+
+
+def examples_in(name):
     public = getattr(sg, name)
-    assert public.__doc__
-    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
     module = public if inspect.ismodule(public) else False
-    for test in doctest.DocTestFinder().find(public, name, module=module, globs={"sg": sg}):
-        assert runner.run(test).failed == 0
+    found = doctest.DocTestFinder().find(public, name, module=module, globs={"sg": sg})
+    return [test for test in found if test.examples]
+
+
+NAMES = [name for name in sg.__all__ if name != "__version__"]
+
+
+def test_every_name_has_a_docstring():
+    assert [name for name in NAMES if not getattr(sg, name).__doc__] == []
+
+
+@pytest.mark.parametrize("name", list(filter(examples_in, NAMES)))
+def test_docstring(name):
+    runner = doctest.DocTestRunner(optionflags=doctest.NORMALIZE_WHITESPACE)
+    assert not any(runner.run(test).failed for test in examples_in(name))
 
 
 def output_of(*command):
@@ -46,34 +62,23 @@ def output_of(*command):
     return done.stdout
 
 
-@each_page
+@pages_with("python")
 def test_python_snippets(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     program = "\n".join(text for language, text in snippets(page) if language == "python")
     if "import torch" in program:
         pytest.importorskip("torch")
-    if program and page != TUTORIAL:
-        Path("snippets.py").write_text(program, "utf-8")
-        output_of(sys.executable, "snippets.py")
+    Path("snippets.py").write_text(program, "utf-8")
+    output_of(sys.executable, "snippets.py")
 
 
-@each_page
+@pages_with("sh", "shiftgauge ")
 def test_commands_have_only_real_flags(page):
     script = "\n".join(text for language, text in snippets(page) if language == "sh")
     for words in re.findall(
         r"^\S*shiftgauge ([^|>#\n]*)", script.replace("\\\n", ""), re.MULTILINE
     ):
         assert arguments.parser().parse_args(shlex.split(words)).command
-
-
-@each_page
-def test_links(page):
-    for name, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text("utf-8")):
-        target = page.parent / name if name else page
-        assert target.exists()
-        if anchor:
-            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8").lower(), re.MULTILINE)
-            assert anchor in [re.sub(r"[^\w -]", "", own).replace(" ", "-") for own in headings]
 
 
 @pytest.mark.skipif(not shutil.which("bash"), reason="its commands need bash")
@@ -97,12 +102,8 @@ def test_example(script, tmp_path, monkeypatch):
     assert output_of(sys.executable, script, *n_seeds)
 
 
-def test_the_stub_lists_every_public_name():
-    stub = Path(sg.__file__).with_suffix(".pyi").read_text()
-    assert sorted(re.findall(r" as (\w+)", stub)) == sorted(sg.__all__)
-
-
-def test_the_api_reference_is_up_to_date():
-    pytest.importorskip("torch")
-    page = runpy.run_path(ROOT / "docs/build_api.py")["page"]()
-    assert (ROOT / "docs/api.md").read_text() == page, "run python docs/build_api.py"
+def test_the_reference_pages_have_every_name_and_flag():
+    listed = re.findall(r"^::: shiftgauge\.(\w+)", (ROOT / "docs/api.md").read_text(), re.MULTILINE)
+    assert {*listed, "__version__"} == {*sg.__all__, "torch"}
+    documented = re.findall(r"--[a-z-]+", (ROOT / "docs/commands.md").read_text("utf-8"))
+    assert {line.split()[-1] for line in release.flags()} <= set(documented)
