@@ -4,6 +4,7 @@ project(shiftgauge LANGUAGES CXX)
 # pip builds the Python module. A plain CMake build gives the C++ library, its tests and the native
 # benchmark, and needs no Python.
 option(SHIFTGAUGE_EMULATE_AVX512 "Add AVX-512 and VNNI targets emulated by SIMDe, for tests" OFF)
+option(SHIFTGAUGE_NATIVE "Build the native tests and benchmark beside the Python module too" OFF)
 option(SHIFTGAUGE_OPENMP "Use OpenMP if the compiler has it, and not std::thread" ON)
 option(SHIFTGAUGE_WERROR "Treat warnings as errors" OFF)
 
