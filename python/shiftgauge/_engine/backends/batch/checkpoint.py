@@ -1,4 +1,4 @@
-"""The partial sums of a batch job, kept in a file. docs/batch.md describes its format."""
+"""The partial sums of a batch job, kept in a file. docs/formats.md describes its format."""
 
 from __future__ import annotations
 
