@@ -115,9 +115,9 @@ def cases(study: Study) -> Iterator[Case]:
     for alike in [[metric] for metric in study.metrics] if is_regression else [study.metrics]:
         asked = logs.task(study.prediction, "label", alike[0], 0.5)
         logged = logged_reference(asked, ours, None, np.random.default_rng(0))
-        estimator = logged.estimator
         for place, batch in enumerate(study.batches):
             own, pairs = logged.read(as_table("batch", batch))
+            estimator = logged.estimator(pairs)
             examined = estimator.examine(own, pairs, np.random.default_rng(0))
             for metric in alike:
                 yield Case(study, place, metric, estimator.reference, examined)

@@ -89,6 +89,25 @@ def test_errors_that_depend_on_one_of_many_categories(rng, metric):
     assert next(iter(p.impacts)) == "shop"
 
 
+@pytest.mark.parametrize("through_reference", [False, True])
+@pytest.mark.parametrize(
+    ("name", "as_numbers"), [("shop_id", False), ("shop", True), ("shop_id", True)]
+)
+def test_categories_that_look_like_numbers_or_identifiers(rng, name, as_numbers, through_reference):
+    tables = [logged.shops(rng, 3000, tilt=tilt, regressor=True) for tilt in (1, 6)]
+    if as_numbers:
+        shops = sorted({*tables[0].shop, *tables[1].shop})
+        codes = dict(zip(shops, 1000 + rng.permutation(len(shops)), strict=True))
+        tables = [table.assign(shop=table.shop.map(codes)) for table in tables]
+    reference, batch = (table.rename(columns={"shop": name}) for table in tables)
+    if through_reference:
+        p = sg.Reference(reference, **NAMES, metric="mae").compare(unlabeled(batch)).performance
+    else:
+        p = sg.estimate_performance(reference, unlabeled(batch), **NAMES, metric="mae")
+    assert p.trusted
+    assert p.low < abs(batch.label - batch.score).mean() < p.high
+
+
 @pytest.mark.parametrize("columns", [["score", "label"], ["idle", "score", "label"]])
 def test_scores_that_moved_far_for_reasons_that_are_not_logged(rng, columns):
     reference, far = binary(rng, 1000)[columns], binary(rng, 1000, spread=0.1, flip=0.5)[columns]

@@ -77,7 +77,7 @@ class Model:
         if features not in self._fitted:
             seed = reference.seed_of(0)
             self._fitted[features] = reference.LoggedReference(self.task, self.log, source, seed)
-        estimator = self._fitted[features].estimator
+        estimator = self._fitted[features].estimator(pairs)
         estimate = estimator.estimate(log, pairs, 0.95, reference.seed_of(rng))
         return dataclasses.replace(report, performance=estimate)
 

@@ -25,6 +25,7 @@ NEW = 1
 _FIRST = 2
 _LAST = 2**16 - 1  # Categories that are rarer still share this bin.
 _FEW_CATEGORIES = 32
+_CLEAR_JUMPS = 4  # standard deviations
 _HAIR = 0.02  # A number may pass the reference's by this share of their interquartile range.
 _DIRECTIONS = 8  # An embedding becomes this many features, along its leading directions.
 _ROWS_FOR_DIRECTIONS = 1000
@@ -92,9 +93,14 @@ class Bins:
 
 
 class Binner:
-    """Bins the labelled rows of a reference, and then any batch in the same way."""
+    """Bins the labelled rows of a reference, and then any batch in the same way.
 
-    def __init__(self, columns: Sequence[Column], rows: Indices) -> None:
+    Given each row's loss, it takes numbers for categories where the loss shows them to be codes.
+    """
+
+    def __init__(
+        self, columns: Sequence[Column], rows: Indices, losses: Doubles | None = None
+    ) -> None:
         self._rows = rows
         self._projections: dict[Hashable, _Projection] = {}
         features: list[Any] = []
@@ -102,10 +108,11 @@ class Binner:
         categorical, chances = [], []
         for pair in map(pairing.alone, columns):
             codes, chance = pair.codes[rows], 2 / (len(rows) + 1)
+            is_code = pair.kind == "numeric" and losses is not None and _are_codes(codes, losses)
             if pair.kind == "embedding":
                 projection = self._projections[pair.name] = _Projection(pair, rows)
                 own = projection.bins(projection.reference)
-            elif pair.kind == "numeric":
+            elif pair.kind == "numeric" and not is_code:
                 ranks = np.where(codes > 0, codes, np.nan)
                 own = [_of_numbers(ranks, ranks)]
             else:
@@ -113,7 +120,7 @@ class Binner:
                 chance = (np.count_nonzero(np.bincount(codes) == 1) + 1) / (len(rows) + 1)
             features += own
             names += [pair.name] * len(own)
-            categorical += [pair.kind == "categorical"] * len(own)
+            categorical += [pair.kind == "categorical" or is_code] * len(own)
             chances += [chance] * len(own)
         matrix = np.array(features, np.uint16).reshape(len(names), len(rows)).T
         sizes = np.where(categorical, matrix.max(axis=0).astype(np.int64) + 1, N_BINS)
@@ -140,12 +147,24 @@ class Binner:
         codes = pair.codes[self._rows]
         lookup = np.zeros(len(pair.levels) + 1, np.uint16)
         lookup[codes] = self.reference.matrix[:, place]
-        if pair.kind == "numeric":
+        if not self.reference.categorical[place]:
             lookup[1:] = _of_nearest(pair.levels.astype(np.float64), lookup[1:])
         else:
             lookup[lookup == MISSING] = NEW
         lookup[0] = MISSING
         return lookup
+
+
+def _are_codes(codes: Indices, losses: Doubles) -> bool:
+    """Return whether the mean loss jumps between neighbouring values, as between shops' numbers."""
+    counts = np.bincount(codes)
+    recurs = np.flatnonzero(counts[1:] > 1) + 1
+    if len(recurs) <= _FEW_CATEGORIES or 2 * counts[recurs].sum() < len(codes):
+        return False
+    means, sizes = np.bincount(codes, losses)[recurs] / counts[recurs], counts[recurs]
+    # If the loss varies smoothly, each jump has a mean of at most 1, and neighbours share a term.
+    jumps = np.diff(means) ** 2 / (1 / sizes[1:] + 1 / sizes[:-1]) / (losses.var() or 1)
+    return bool(jumps.sum() - len(jumps) > _CLEAR_JUMPS * np.sqrt(3 * len(jumps)))
 
 
 def _of_numbers(values: Doubles, reference_values: Doubles) -> Any:

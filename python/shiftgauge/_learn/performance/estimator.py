@@ -13,9 +13,10 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
-from scipy.stats import betabinom
+from scipy.stats import betabinom, rankdata
 from threadpoolctl import threadpool_limits
 
+from shiftgauge._base.types import Doubles
 from shiftgauge._learn import learners
 from shiftgauge._learn.bins import Binner, Bins, Derived
 from shiftgauge._learn.overlap import Overlap, net_drift, overlap, score_drift
@@ -53,7 +54,7 @@ class Estimator:
         self._scores = log.predictions.scores
         rows = log.labeled_rows()
         log = log.take(rows)
-        self._binner = Binner(features, rows)
+        self._binner = Binner(features, rows, _losses(task, log))
         bins = self._binner.reference
         with threadpool_limits(1, "openmp"):
             model = LossModel if task.is_regression else LabelModel
@@ -138,6 +139,13 @@ class Estimator:
             reference = reference.beside(Derived.SURPRISE, ours, ours)
             batch = batch.beside(Derived.SURPRISE, theirs, ours)
         return reference, batch
+
+
+def _losses(task: Task, log: Log) -> Doubles:
+    """Return how wrong the model is on each labelled row, on a scale with no outliers."""
+    if task.is_regression:
+        return np.asarray(rankdata(log.masses("mae")[:, 0]))
+    return np.asarray(log.predictions.classes != log.labels, np.float64)
 
 
 def _chance_margins(metric: Metric, reference: Sample, batch: Sample) -> tuple[float, ...]:

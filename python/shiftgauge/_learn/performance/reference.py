@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import functools
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ from shiftgauge._tables.column import Column
 from shiftgauge._tables.door import as_table
 from shiftgauge._tables.names import each_match, matches
 from shiftgauge._tables.pairing import Pair
+from shiftgauge._tables.roles import is_doubtful
 from shiftgauge._tables.schema import Schema
 from shiftgauge._tables.selection import Selection
 from shiftgauge._tables.table import Table
@@ -41,15 +42,27 @@ class LoggedReference:
     """The reference's columns. Those that are usable, and not logged, are the features."""
     seed: int = 0
     """It draws the folds, so the same rows always give the same models."""
+    _estimators: dict[frozenset[Hashable], Estimator] = dataclasses.field(default_factory=dict)
 
-    @functools.cached_property
-    def estimator(self) -> Estimator:
-        return Estimator(self.task, self.log, self._features, np.random.default_rng(self.seed))
+    def estimator(self, pairs: Sequence[Pair]) -> Estimator:
+        """Return the models for a batch with these pairs.
+
+        A column that looked like an identifier is a feature if the batch shares its values.
+        """
+        shared = frozenset(pair.name for pair in pairs if pair.provisional)
+        if shared not in self._estimators:
+            columns = [own for own in self._features if not own.unfit or own.name in shared]
+            features = [
+                dataclasses.replace(own, unfit=None) if own.unfit else own for own in columns
+            ]
+            rng = np.random.default_rng(self.seed)
+            self._estimators[shared] = Estimator(self.task, self.log, features, rng)
+        return self._estimators[shared]
 
     def estimate(self, batch: Table, confidence: float, seed: int) -> PerformanceEstimate:
         """Return the estimate for a batch."""
         log, pairs = self.read(batch)
-        return self.estimator.estimate(log, pairs, confidence, seed)
+        return self.estimator(pairs).estimate(log, pairs, confidence, seed)
 
     def read(self, batch: Table) -> tuple[Log, list[Pair]]:
         """Return a batch's log, and those of the features that it has, paired with ours."""
@@ -74,7 +87,7 @@ class LoggedReference:
             column
             for name, column in self.source.columns.items()
             if name not in logged
-            and not column.unfit
+            and (not column.unfit or column.concealment or is_doubtful(column))
             and column.present()
             and not logs.holds_predicted_classes(column, self.task, self.log)
         ]
