@@ -35,6 +35,7 @@ def parts_of(
 ) -> list[New]:
     """Return a run's results as the parts of a history. A table with no file goes by its key."""
     files = tuple(_from_history(history, own.label) if own.is_file else own.label for own in log)
+    paths = tuple(file for file, own in zip(files, log, strict=True) if own.is_file)
     found = [(entry, _hashes(batch, state, how)) for batch, entry in results]
 
     def part(key: str, entries: Sequence[Entry], hashes: Hashes | None) -> New:
@@ -43,7 +44,7 @@ def parts_of(
         own = Part(
             key=key,
             entries=tuple(entries),
-            files=(key,) if how.every is None else files,
+            files=(key,) if how.every is None else paths,
             extent=None if instants is None else (int(instants[0]), int(instants[-1])),
             fingerprint=hashes and fingerprints.of(hashes, failing),
         )
