@@ -1,4 +1,4 @@
-// The tile driver: the one loop over a kernel matrix. docs/architecture.md has the picture.
+// The tile driver: the one loop over a kernel matrix. docs/core.md has the picture.
 //
 // A tile is cut into slabs of columns that stay in L2, and a slab into strips, one panel of rows
 // each, that stay in L1. The driver measures a strip and hands it to a reducer, which has

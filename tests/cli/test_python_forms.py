@@ -86,6 +86,20 @@ def test_tables_in_memory_go_by_their_keys_in_a_history():
     assert timeline.alarms == (True, False, False)
 
 
+def test_another_servers_frame_on_the_same_clock_leaves_the_alarm(rng):
+    reference, options = sg.Reference(TRAINING), {"time": "ts", "every": "1d", "history": "h"}
+    reference.monitor(day(0, a=1), **options)
+    other = day(0).assign(a=lambda t: rng.random(len(t)), b=lambda t: rng.permutation(t["b"]))
+    assert reference.monitor(other, **options).alarms == (True, False)
+
+
+def test_a_headline_does_not_deny_a_fault_that_the_limits_allow(rng):
+    x, y = rng.normal(1, 0.1, (2, 300))
+    y[0] = 1e12
+    verdict = sg.compare(x, y).verdict(min_shift=0.1)
+    assert (verdict.shifted, verdict.headline) == (False, "A fault that these limits allow")
+
+
 def test_a_file_with_its_options_serves_wherever_a_table_does():
     Path("a.csv").write_text("größe\n" + "1,250\n2,750\n" * 30, "cp1252")
     with pytest.raises(sg.TableError, match="encoding") as caught:

@@ -90,7 +90,7 @@ def monitor(given: Namespace) -> int:
 
 def forget(given: Namespace) -> int:
     found = sg.forget(given.history, given.periods)
-    done = f"Set aside: {', '.join(found)}." if found else "That is set aside already."
+    done = f"Set aside: {'; '.join(found)}." if found else "That is set aside already."
     print(escaped(f"{done} The results stay in {given.history}."))
     return 0
 

@@ -35,6 +35,7 @@ from shiftgauge._tables import encoding, pairing, schema, selection
 from shiftgauge._tables.door import as_table
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.interpreter import Interpreter
+from shiftgauge._tables.names import each_match
 from shiftgauge._tables.pairing import Pair, Paired
 from shiftgauge._tables.selection import Names
 from shiftgauge._tables.table import Table
@@ -134,6 +135,8 @@ def compare_split(
     table = as_table("table", table)
     splitter = _splitter(table, by)
     name, values, sizes = splitter.name, splitter.levels.tolist(), splitter.counts[0, 1:]
+    if each_match(chosen.given, [name]):
+        raise TableError(f"{name!r} cannot be both ", Option("by"), " and in ", Option("given"))
     whole = schema.Schema.fit(table, chosen._replace(ignore=(*chosen.ignore, name))).source
     whole.columns.pop(name, None)  # The report should not list it as left out.
     is_two, reports = len(values) == 2, {}

@@ -176,6 +176,8 @@ def decide(report: Report, limits: Thresholds) -> Verdict:
         headline = "Fault found"
         if pvalue is not None and any(finding.kind in ("absent", "type") for finding in failing):
             grounds.insert(0, "What could be compared was tested as usual.")
+    elif not significant and any(finding._is_fault for finding in shown):
+        headline = "A fault that these limits allow"
     elif not significant:
         headline = "No shift found"
     elif not unusual:

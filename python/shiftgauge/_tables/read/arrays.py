@@ -15,7 +15,7 @@ from shiftgauge import _engine
 from shiftgauge._base.files import Location
 from shiftgauge._base.result import Result
 from shiftgauge._engine.data.inputs import reconciled
-from shiftgauge._tables.door import as_table
+from shiftgauge._tables.door import as_table, is_path
 from shiftgauge._tables.errors import Option, TableError
 
 
@@ -48,6 +48,8 @@ def read_samples(
     columns, ignore : list, optional
         As in `compare`.
     """
+    if not (is_path(x) and is_path(y)):
+        raise TypeError("x and y must be paths; rows in memory go to mmd2 as they are")
     files, paths = (x, y), [os.fsdecode(x), os.fsdecode(y)]
     values = [read_array(path) if is_array_file(path) else None for path in paths]
     left_out: dict[Hashable, str] = {}
