@@ -33,8 +33,8 @@ def plain(value: Any) -> Any:
     Any unknown type becomes text, by which a column's name still matches.
     """
     kind: Any = type(value)
-    if fields := _fields(kind):
-        return {name: plain(getattr(value, name)) for name in fields}
+    if dataclasses.is_dataclass(kind) or _fields(kind):
+        return {name: plain(getattr(value, name)) for name in _fields(kind)}
     if isinstance(value, (np.ndarray, np.generic)):
         value = value.tolist()
     if isinstance(value, (tuple, list)):
