@@ -220,6 +220,7 @@ def clusters(rng, count, size):
     return {"v": rng.normal(size=count).repeat(size), "g": np.arange(count).repeat(size)}
 
 
+@pytest.mark.slow
 def test_false_alarms(rng):
     plain = [sg.compare(customers(rng, 40), customers(rng, 50)).shifted() for _ in range(100)]
     assert sum(plain) <= 11
@@ -353,6 +354,7 @@ def test_an_embedding_weighs_the_same_in_a_pool_that_is_cut(rng, monkeypatch):
     assert_allclose(sg.compare(x, y).mmd2, whole.mmd2, 0.15)
 
 
+@pytest.mark.slow
 def test_the_sketched_size_of_wide_embeddings_is_near_the_exact_one(rng, monkeypatch):
     x, y = rng.normal(size=(2, 3000, 384)).astype(np.float32)
     tables = {"vector": list(x)}, {"vector": list(y + 0.02)}

@@ -64,6 +64,7 @@ def test_a_volatile_column_hides_no_broken_one(rng):
         assert failing(reference.compare(fault(batch)))[0] == (kind, column)
 
 
+@pytest.mark.slow
 def test_the_level_of_the_whole_verdict(rng):
     def table(n):
         rare = {"city": rng.zipf(2, n).astype(str), "visits": rng.poisson(8, n)}

@@ -38,6 +38,7 @@ def tables(rng):
 
 
 @pytest.mark.parametrize(("given", "warmth"), [("region", 0), (["region", "temperature"], 0.7)])
+@pytest.mark.slow
 def test_the_level_holds_when_only_the_mix_changes(rng, given, warmth):
     cases = [(sales(rng, 200, NORTHERN), sales(rng, 120, WESTERN, warmth)) for _ in range(25)]
     n_alarms = sum(sg.compare(x, y, given=given).pvalue <= 0.2 for x, y in cases)

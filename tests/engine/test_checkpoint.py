@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_array_equal
 
 import shiftgauge as sg
-from shiftgauge._base import files
+from shiftgauge._base import codec
 from shiftgauge._engine.backends.batch import checkpoint
 from shiftgauge._engine.backends.batch.reducers import Reducer
 from tests.support import SAVED
@@ -201,6 +201,7 @@ main(sys.argv[2:])
 """
 
 
+@pytest.mark.slow
 def test_a_driver_killed_at_random_moments_gives_the_same_bits(path, tmp_path, rng):
     for name, sample in zip("xy", samples(9000, 8000, 128, np.float32), strict=True):
         mapped(tmp_path / f"{name}.npy", sample)
@@ -277,8 +278,8 @@ def test_any_unseeded_call_repeats_on_a_rerun(job, path):
 
 
 def test_many_small_calls_share_a_few_saves(path, monkeypatch):
-    saves, write = [], files.Format.write
-    monkeypatch.setattr(files.Format, "write", lambda *a: (saves.append(a), write(*a)))
+    saves, write = [], codec.Format.write
+    monkeypatch.setattr(codec.Format, "write", lambda *a: (saves.append(a), write(*a)))
     monkeypatch.setattr("shiftgauge._engine.backends.batch.checkpoint._INTERVAL", 1e9)
     with sg.config(checkpoint=path):
         for i in range(100):

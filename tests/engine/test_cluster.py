@@ -171,7 +171,7 @@ def test_the_command_line(client, tmp_path, capsys):
 
 
 def test_a_scheduler_that_does_not_answer(capsys, monkeypatch):
-    monkeypatch.setattr("shiftgauge._cli.mmd._CONNECTING", 0.2)
+    monkeypatch.setattr("shiftgauge._cli.commands._CONNECTING", 0.2)
     with socket.socket() as deaf:
         deaf.bind(("127.0.0.1", 0))
         address = f"127.0.0.1:{deaf.getsockname()[1]}"
@@ -198,6 +198,7 @@ def test_a_worker_killed_in_mid_job(wrap, client):
 
 
 @pytest.mark.parametrize(("workers", "losses"), [(1, 2), (2, 6)])
+@pytest.mark.slow
 def test_a_job_outlives_repeated_worker_loss(workers, losses, client, rng):
     """Workers die at random moments, as spot instances do, and come back under new addresses."""
     client.cluster.scale(workers)

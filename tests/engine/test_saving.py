@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import shiftgauge as sg
-from shiftgauge._base import files
+from shiftgauge._base import codec
 
 pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="it has no /dev and no flock")
 
@@ -44,7 +44,7 @@ def test_an_archive_can_be_appended_to_a_descriptor(tmp_path, rng):
 
 def test_the_next_save_removes_the_drafts_of_killed_saves_alone(tmp_path):
     def save():
-        files.Format("test", 1).write(tmp_path / "today", {}, {"a": np.ones(1)})
+        codec.Format("test", 1).write(tmp_path / "today", {}, {"a": np.ones(1)})
         return {path.name for path in tmp_path.iterdir()}
 
     (tmp_path / ".today.0123abcd.tmp").touch()

@@ -23,6 +23,7 @@ EVEN, MOVED = np.full(3, 1 / 3), np.array([0.6, 0.3, 0.1])
 
 
 @pytest.mark.parametrize("sharpness", [1, 4])
+@pytest.mark.slow
 def test_the_intervals_cover_and_the_test_keeps_its_level(sharpness, rng):
     runs = 150
     results = [
@@ -105,6 +106,7 @@ def test_bad_input_says_what_to_pass(source, labels, target, message):
         sg.label_shift(source, labels, target)
 
 
+@pytest.mark.slow
 def test_a_class_that_was_rare_in_the_source_keeps_the_level(rng):
     def scored(share):
         labels = rng.random(2000) < share

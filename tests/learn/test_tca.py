@@ -276,6 +276,7 @@ def test_scikit_learns_checks(estimator, check):
 
 @pytest.mark.skipif(not public_data.ROOT.exists(), reason=public_data.ABSENT)
 @pytest.mark.parametrize("task", ["W->D", "D->W", "USPS->MNIST"])
+@pytest.mark.slow
 def test_the_accuracies_of_long_et_al(task):
     published = public_data.long_table().loc[task]
     assert public_data.long_accuracy(task, "tca") == pytest.approx(published.tca, abs=0.3)

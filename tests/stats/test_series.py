@@ -69,6 +69,7 @@ def test_memory_that_spans_the_sample_gets_both_readings(rng):
 
 
 @may_be_sorted
+@pytest.mark.slow
 def test_the_classifier_and_the_test_of_independence(rng):
     for test in (sg.classifier_test, sg.hsic_test):
         found = [test(series(rng, size=600), series(rng, size=600), rng=i) for i in range(15)]
