@@ -100,6 +100,7 @@ add_library(shiftgauge STATIC
   cpp/divergence/chain.cpp
   cpp/divergence/disagreement.cpp
   cpp/divergence/resampled_gaps.cpp
+  cpp/inference/splits.cpp
   cpp/kernel/closed_form.cpp
   cpp/kernel/gradient.cpp
   cpp/kernel/grid.cpp
@@ -133,6 +134,7 @@ if(SKBUILD)
     cpp/bindings/closed_form.cpp
     cpp/bindings/convert.cpp
     cpp/bindings/divergence.cpp
+    cpp/bindings/inference.cpp
     cpp/bindings/job.cpp
     cpp/bindings/kernel.cpp
     cpp/bindings/module.cpp

@@ -56,6 +56,7 @@ void bind_kernel(py::module_& module);
 void bind_closed_form(py::module_& module);
 void bind_rounding(py::module_& module);
 void bind_divergence(py::module_& module);
+void bind_inference(py::module_& module);
 void bind_monitor(py::module_& module);
 
 }  // namespace shiftgauge::bindings

@@ -6,6 +6,7 @@ namespace shiftgauge::bindings {
 void bind_runtime(py::module_& module) {
   module.attr("has_openmp") = has_openmp();
   module.def("default_threads", default_threads);
+  module.def("use_callers_team", use_callers_team);
   module.def("targets", [] {
     py::list targets;
     for (const BuiltTarget& built : built_targets()) {
@@ -24,5 +25,6 @@ PYBIND11_MODULE(_core, module) {
   shiftgauge::bindings::bind_closed_form(module);
   shiftgauge::bindings::bind_rounding(module);
   shiftgauge::bindings::bind_divergence(module);
+  shiftgauge::bindings::bind_inference(module);
   shiftgauge::bindings::bind_monitor(module);
 }

@@ -22,6 +22,9 @@ class PanelPacker {
 
   void pack(Index first, const T* centre, T* panel) {
     const Index count = std::min(ops_.panel, rows_.size() - first), width = rows_.width();
+    if (const View<const T> stored = rows_.by_feature<T>(first, count); stored.data) {
+      return ops_.pack_columns(stored, centre, panel);
+    }
     rows_.rows(first, count, scratch_.data(), pointers_.data());
     ops_.pack(pointers_.data(), count, width, centre, panel);
   }

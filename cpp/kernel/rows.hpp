@@ -84,6 +84,17 @@ class Rows {
     return place.part->row(place.row, scratch);
   }
 
+  // Returns `count` rows as [feature, row], in place; or a null view, if they are not stored so.
+  template <class T>
+  View<const T> by_feature(Index first, Index count) const {
+    if (!order_.empty()) return {};
+    const auto [part, row] = locate(first);
+    const bool is_t =
+        part->integer == SmallInteger::none && part->is_double == (sizeof(T) == sizeof(double));
+    if (!is_t || part->row_stride != 1 || row + count > part->rows) return {};
+    return {static_cast<const T*>(part->data) + row, part->col_stride, part->cols, count};
+  }
+
   // Sets out[i] to row first + i, for `count` rows. `scratch` has room for them all.
   template <class T>
   void rows(Index first, Index count, T* scratch, const T** out) const {

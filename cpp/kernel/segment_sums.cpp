@@ -23,7 +23,8 @@ Index result_row(const SegmentSums& request, Index output, Index segment) {
   return output * request.result_rows() + (request.folded ? segment % request.block : segment);
 }
 
-double weighted_sum(const double* values, const double* weights, Index count) {
+inline double weighted_sum(const double* values, const double* weights, Index count) {
+  if (count == 1 && !weights) return values[0];
   double sums[4] = {};
   Index j = 0;
   if (!weights) {
@@ -46,11 +47,13 @@ class SegmentReducer {
         slab_(driver.slab()),
         column_sums_(outputs_ * slab_),
         squares_(job.symmetric() ? outputs_ * ops_.panel * ops_.panel : 0) {
+    runs_.reserve(kUsualEntries);
     entries_.reserve(kUsualEntries);
   }
 
   void begin_tile(const Tile& tile) {
-    entries_.clear();
+    is_alone_ = tile.row_end - tile.row_begin == job_.rows() &&
+                tile.col_end - tile.col_begin == job_.cols();
     slab_begin_ = tile.col_begin;
   }
 
@@ -79,17 +82,30 @@ class SegmentReducer {
   }
 
   void commit() {
-    for (const Entry& entry : entries_) *entry.to += entry.value;
+    const double* from = entries_.data();
+    for (const Run& run : runs_) {
+      for (Index i = 0; i < run.count; ++i) run.to[i] += from[i];
+      from += run.count;
+    }
+    runs_.clear();
+    entries_.clear();
   }
 
  private:
   static constexpr Index kUsualEntries = 64;  // a small job needs no more, so it allocates once
 
-  // An addition to the result, which waits for commit().
-  struct Entry {
+  // Consecutive places in the result, whose entries wait for commit().
+  struct Run {
     double* to;
-    double value;
+    Index count;
   };
+
+  // Returns where to write the entries for these places.
+  double* add_run(double* to, Index count) {
+    runs_.push_back({to, count});
+    entries_.resize(entries_.size() + count);
+    return entries_.data() + entries_.size() - count;
+  }
 
   static const double* weights_from(const Segments& segments, Index row) {
     return segments.weights.empty() ? nullptr : segments.weights.data() + row;
@@ -112,7 +128,7 @@ class SegmentReducer {
         for (; i < end; ++i) {
           sum += values[i * panel + i] * (weights ? weights[i] * weights[i] : 1);
         }
-        entries_.push_back({request_.diagonal + result_row(request_, output, segment), sum});
+        *add_run(request_.diagonal + result_row(request_, output, segment), 1) = sum;
       }
     }
   }
@@ -144,20 +160,23 @@ class SegmentReducer {
     const Index last = symmetric ? block_end(request_, segment_) : cols.count();
     const Index base = last - request_.block;
     const Index first = std::max(segment_of(cols, touched_begin_), symmetric ? segment_ : 0);
+    const Index end = std::max(first, std::min(last, segment_of(cols, touched_end_ - 1) + 1));
     for (Index output = 0; output < outputs_; ++output) {
       double* const sums = &column_sums_[output * slab_];
       double* const row = request_.sums + result_row(request_, output, segment_) * request_.block;
-      for (Index b = first; b < last && cols.offsets[b] < touched_end_; ++b) {
+      double* const entries = add_run(row + (first - base), end - first);
+      for (Index b = first; b < end; ++b) {
         const Index begin = std::max(cols.offsets[b], touched_begin_);
         const Index count = std::min(cols.offsets[b + 1], touched_end_) - begin;
-        entries_.push_back({row + (b - base), weighted_sum(sums + (begin - slab_begin_),
-                                                           weights_from(cols, begin), count)});
+        entries[b - first] =
+            weighted_sum(sums + (begin - slab_begin_), weights_from(cols, begin), count);
       }
       std::fill(sums + (touched_begin_ - slab_begin_),
                 sums + round_up(touched_end_ - slab_begin_, ops_.panel), 0.0);
     }
     segment_ = -1;
     touched_end_ = 0;
+    if (is_alone_) commit();
   }
 
   const Ops<T>& ops_;
@@ -166,7 +185,9 @@ class SegmentReducer {
   Index outputs_, slab_;
   std::vector<double> column_sums_;
   Buffer<T> squares_;
-  std::vector<Entry> entries_;
+  std::vector<Run> runs_;
+  std::vector<double> entries_;
+  bool is_alone_ = false;  // whether the tile is the whole job, so that its sums need not wait
   Index slab_begin_ = 0;
   Index segment_ = -1;                         // the row segment that column_sums_ belongs to
   Index touched_begin_ = 0, touched_end_ = 0;  // the columns that hold sums

@@ -1,9 +1,9 @@
 // Each calling thread keeps helper threads of its own, and a forked child starts new ones.
 //
-// With OpenMP one helper opens a parallel region for the whole team. The caller never opens one
-// itself: with libgomp, a forked child hangs in a region opened by a thread that had opened one
-// before the fork, even on behalf of another library. Without OpenMP there is a helper for each
-// worker. Either way the workers draw from one queue, so the results are the same.
+// With OpenMP one helper opens a parallel region for the whole team. The caller opens none itself,
+// unless it asks to: with libgomp, a forked child hangs in a region opened by a thread that had
+// opened one before the fork, even on behalf of another library. Without OpenMP there is a helper
+// for each worker. Either way the workers draw from one queue, so the results are the same.
 #include "runtime/team.hpp"
 
 #include <algorithm>
@@ -28,9 +28,12 @@ namespace {
 
 using Work = std::function<void(int)>;
 
+thread_local bool uses_callers_team = false;
+
 #if defined(_OPENMP)
 
 constexpr bool kOpenMp = true;
+const int kFirstProcess = platform::process_id();
 
 int helpers_for(int) { return 1; }
 
@@ -165,8 +168,17 @@ bool has_openmp() { return kOpenMp; }
 
 int default_threads() { return std::min(thread_limit(), platform::cpu_quota()); }
 
+bool use_callers_team(bool uses) { return std::exchange(uses_callers_team, uses); }
+
 void run_team(int workers, const Work& work) {
   if (workers == 1) return work(0);
+#if defined(_OPENMP)
+  if (uses_callers_team && platform::process_id() == kFirstProcess) {
+#pragma omp parallel num_threads(workers)
+    work(omp_get_thread_num());
+    return;
+  }
+#endif
   // Taken out while in use, since a progress callback may call the library again.
   thread_local std::unique_ptr<Team, Retire> spare;
   auto team = std::move(spare);

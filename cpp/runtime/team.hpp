@@ -15,4 +15,9 @@ int default_threads();
 // must draw from one queue. `work` must not throw.
 void run_team(int workers, const std::function<void(int worker)>& work);
 
+// Sets whether this thread opens OpenMP's regions itself, and returns the old setting. That suits a
+// call between PyTorch's operations, whose idle threads spin: they take our work, and not our
+// cores. A forked child ignores it.
+bool use_callers_team(bool uses);
+
 }  // namespace shiftgauge

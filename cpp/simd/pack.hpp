@@ -50,6 +50,21 @@ void pack(const T* const* rows, Index count, Index width, const T* centre, T* pa
 }
 
 template <class T>
+void pack_columns(View<const T> features, const T* centre, T* panel) {
+  for (Index k = 0; k < features.rows; ++k, panel += kPanel<T>) {
+    const T* const from = features.data + k * features.stride;
+    const T shift = centre ? centre[k] : 0;
+    if (features.cols == kPanel<T>) {
+      SG_UNROLL for (int i = 0; i < kPanel<T>; i += kLanes<T>) {
+        store(panel + i, load(from + i) - shift);
+      }
+    } else {
+      for (Index i = 0; i < kPanel<T>; ++i) panel[i] = i < features.cols ? from[i] - shift : 0;
+    }
+  }
+}
+
+template <class T>
 void half_norms(const T* panel, Index width, T* out) {
   Wide<T> sums[kPatchVectors];
   for (Index k = 0; k < width; ++k) {

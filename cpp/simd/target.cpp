@@ -5,6 +5,7 @@
 #include "simd/filter.hpp"
 #include "simd/microkernel.hpp"
 #include "simd/pack.hpp"
+#include "simd/patterns.hpp"
 #include "simd/reduce.hpp"
 #include "simd/walk.hpp"
 
@@ -19,6 +20,7 @@ constexpr Ops<T> kOps{
     .panel = kPanel<T>,
     .slab_bytes = (kVectorBytes > 32 ? 512 : 256) << 10,
     .pack = pack<T>,
+    .pack_columns = pack_columns<T>,
     .half_norms = half_norms<T>,
     .products = products<T>,
     .differences = differences<T>,
@@ -36,8 +38,13 @@ constexpr Ops<T> kOps{
 }  // namespace
 
 namespace targets {
-extern const Target SHIFTGAUGE_TARGET{
-    SG_NAME(SHIFTGAUGE_TARGET), kOps<float>, kOps<double>, farthest, differing, keep_between};
+extern const Target SHIFTGAUGE_TARGET{SG_NAME(SHIFTGAUGE_TARGET),
+                                      kOps<float>,
+                                      kOps<double>,
+                                      farthest,
+                                      differing,
+                                      keep_between,
+                                      add_marked};
 }
 
 }  // namespace shiftgauge

@@ -63,6 +63,8 @@ struct Ops {
 
   // Transposes `count` rows, less `centre` if given, into one zero-padded panel.
   void (*pack)(const T* const* rows, Index count, Index width, const T* centre, T* panel);
+  // Does the same for rows that are stored feature by feature, as a panel is.
+  void (*pack_columns)(View<const T> features, const T* centre, T* panel);
   void (*half_norms)(const T* panel, Index width, T* out);
 
   // Fills a strip by inner products, and one entry of `suspects` per panel of columns.
@@ -109,6 +111,18 @@ struct Tally {
   Index kept;   // in the range
 };
 
+// Bins come in groups of four, and a split marks a pattern of each group, as four bits. Each value
+// here has four lanes, which are summed side by side.
+struct MarkedSums {
+  const double* values;               // [row, bin, lane]
+  unsigned rows;                      // which of up to four rows count, as bits
+  View<const std::uint8_t> patterns;  // [split, group]
+  const std::uint16_t* splits;        // the splits to take
+  Index count;
+  double* table;  // room for [group, pattern, lane]
+  double* sums;   // [split, lane]
+};
+
 struct IntegerTarget;
 
 struct Target {
@@ -123,6 +137,8 @@ struct Target {
   Index (*differing)(const std::uint64_t* a, const std::uint64_t* b, Index planes, Index words);
   // Copies the values in [low, high) to `out`, which has room for all, and may be `values` itself.
   Tally (*keep_between)(const double* values, Index count, double low, double high, double* out);
+  // Adds to each split's sums the values of the bins that it marks.
+  void (*add_marked)(const MarkedSums& request);
 
   const IntegerTarget* integers = nullptr;  // runtime/dispatch.cpp pairs the two tables
 };
