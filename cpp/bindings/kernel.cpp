@@ -63,21 +63,28 @@ py::tuple call_margins(const py::tuple& runtime, py::handle record) {
   return py::make_tuple(rows, cols_or_diagonal);
 }
 
-py::list call_gradient(const py::tuple& runtime, py::handle record, py::handle pair_weights) {
+py::tuple call_gradient(const py::tuple& runtime, py::handle record, py::handle pair_weights,
+                        bool with_total) {
   const Context context = to_context(runtime);
   const BoundJob job(record);
   require(job.symmetric() && !job.rounding, "the job is not symmetric, or is in integers");
+  const py::dtype type = job.is_double() ? py::dtype::of<double>() : py::dtype::of<float>();
   py::list arrays;
-  std::vector<double*> out;
+  std::vector<void*> places;
   for (const Factor& factor : job.factors) {
-    py::array_t<double> array({job.rows(), factor.rows.width()});
-    out.push_back(array.mutable_data());
+    py::array array(type, {job.rows(), factor.rows.width()});
+    places.push_back(array.mutable_data());
     arrays.append(array);
   }
   const auto split = BoundJob::row_samples(record)[py::int_(0)].attr("size").cast<Index>();
   const PairWeights weights = to_pair_weights(pair_weights, split);
-  job.run([&]<class T>(T) { gradient<T>(context, job, weights, out); });
-  return arrays;
+  double total = 0;
+  job.run([&]<class T>(T) {
+    std::vector<T*> out;
+    for (void* place : places) out.push_back(static_cast<T*>(place));
+    gradient<T>(context, job, weights, out, with_total ? &total : nullptr);
+  });
+  return py::make_tuple(arrays, total);
 }
 
 py::list call_matmul(const py::tuple& runtime, py::handle record, const py::array& array,

@@ -3,31 +3,45 @@
 // With G the weights times the kernel's slopes, row j is pulled by the sum over i of
 // G_ij (z_i - z_j). That is a matrix product, less z_j times a column sum, wherever the inner
 // products gave the distances. Where those cancelled this would too, so it takes differences.
+//
+// The product is taken strip by strip, in memory that is linear in the rows. For a few wide rows
+// that is slow, since each short sum is added to memory. G is then stored, and multiplied once.
 #include "kernel/driver.hpp"
 #include "kernel/partial_sums.hpp"
 
 namespace shiftgauge {
 namespace {
 
+constexpr Index kMostStored = 4096, kMostStoredByColumn = 32;  // rows
+
+bool is_stored(Index size, Index width) {
+  return size <= std::min(kMostStored, kMostStoredByColumn * width);
+}
+
 // Holds one factor's rows and the pulls on them, which all threads share.
 template <class T>
 struct Operand {
-  Index width;
+  Index size, width;
   Buffer<T> rows;             // centred, row by row, each followed by a 1
-  std::vector<double> pulls;  // width + 1 by the number of rows; the last are the column sums
+  Buffer<T> stored;           // if G is stored, its entries that took no differences
+  std::vector<double> pulls;  // of the rest, as width + 1 by size; the last are the column sums
 
   Operand(const Context& context, const PackedFactor<T>& packed)
-      : width(packed.factor().rows.width()), pulls((width + 1) * packed.factor().rows.size()) {
+      : size(packed.factor().rows.size()), width(packed.factor().rows.width()) {
     if (packed.direct()) return;
     const Ops<T>& ops = ops_of<T>(*context.target);
-    const Index size = packed.factor().rows.size(), stride = width + 1;
+    const Index stride = width + 1;
     rows = Buffer<T>(size * stride);
-    for (Index first = 0; first < size; first += ops.panel) {
-      const Index count = std::min(ops.panel, size - first);
-      T* const to = rows.data() + first * stride;
-      ops.transpose({packed.rows().from(first).values, ops.panel, width, count}, to, stride);
-      for (Index i = 0; i < count; ++i) to[i * stride + width] = 1;
-    }
+    if (is_stored(size, width)) stored = Buffer<T>(size * size);
+    const auto unpack = [&](Index begin, Index end) {
+      for (Index first = begin * ops.panel; first < end * ops.panel; first += ops.panel) {
+        const Index count = std::min(ops.panel, size - first);
+        T* const to = rows.data() + first * stride;
+        ops.transpose({packed.rows().from(first).values, ops.panel, width, count}, to, stride);
+        for (Index i = 0; i < count; ++i) to[i * stride + width] = 1;
+      }
+    };
+    for_ranges(context, ceil_div(size, ops.panel), ops.panel * stride * kMemoryCost, unpack);
   }
 
   View<const T> from(Index row, Index count) const {
@@ -40,36 +54,47 @@ class GradientReducer {
  public:
   // weights[s, j] is the weight between column j and the rows before (s = 0) or after the split.
   GradientReducer(const Driver<T>& driver, const Job& job, const PairWeights& request,
-                  View<const T> weights, std::vector<Operand<T>>& operands)
+                  View<const T> weights, std::vector<Operand<T>>& operands, double* total)
       : ops_(driver.ops()),
         job_(job),
         request_(request),
         weights_(weights),
         operands_(operands),
+        total_(total),
+        sums_(2 * driver.slab()),
         slopes_(driver.slab() * ops_.panel),
         mirrored_(driver.slab() * ops_.panel),
         by_column_(operands.size()),
         by_row_(operands.size()) {}
 
   void begin_tile(const Tile& tile) {
-    for (std::size_t f = 0; f < operands_.size(); ++f) {
-      by_column_[f].reset(tile.col_begin, tile.col_end, operands_[f].width + 1, ops_.panel);
-      by_row_[f].reset(tile.row_begin, tile.row_end, operands_[f].width + 1, ops_.panel);
-    }
+    tile_ = tile;
+    tile_total_ = 0;
+    has_pulls_.assign(operands_.size(), false);
   }
 
   void take(Strip<T>& strip) {
+    if (total_) add_values(strip);
     for (std::size_t f = 0; f < operands_.size(); ++f) {
       // Each entry also stands for its mirror image below the diagonal. A square on the diagonal
       // holds both already, so it is skipped.
       const View<const T> g = weighted_slopes(strip, f);
+      Measurer<T>& measurer = strip.measurers()[f];
+      if (operands_[f].stored.data()) {
+        store_slopes(strip, g, operands_[f], measurer.took_differences());
+        if (!measurer.took_differences()) continue;
+      }
       const Index skipped = strip.on_diagonal ? strip.rows : 0;
       const View<const T> above = columns_from(g, skipped);
       ops_.transpose(above, mirrored_.data(), ops_.panel);
       const View<const T> below{mirrored_.data(), ops_.panel, above.cols, above.rows};
 
       PartialSums &columns = by_column_[f], &rows = by_row_[f];
-      Measurer<T>& measurer = strip.measurers()[f];
+      if (!has_pulls_[f]) {
+        columns.reset(tile_.col_begin, tile_.col_end, operands_[f].width + 1, ops_.panel);
+        rows.reset(tile_.row_begin, tile_.row_end, operands_[f].width + 1, ops_.panel);
+        has_pulls_[f] = true;
+      }
       if (!measurer.took_differences()) {
         ops_.multiply(operands_[f].from(strip.row, strip.rows), g, columns.at(strip.col),
                       columns.stride());
@@ -95,13 +120,56 @@ class GradientReducer {
   void end_slab() {}
 
   void commit() {
+    if (total_) *total_ += tile_total_;
     for (std::size_t f = 0; f < operands_.size(); ++f) {
+      if (!has_pulls_[f]) continue;
+      operands_[f].pulls.resize((operands_[f].width + 1) * job_.rows());
       by_column_[f].add_to(operands_[f].pulls.data(), job_.rows());
       by_row_[f].add_to(operands_[f].pulls.data(), job_.rows());
     }
   }
 
  private:
+  // Returns how many of the strip's rows are before the split.
+  Index split_of(const Strip<T>& strip) const {
+    return std::clamp<Index>(request_.split - strip.row, 0, strip.rows);
+  }
+
+  void add_values(Strip<T>& strip) {
+    const View<T> k = strip.values();
+    if (strip.on_diagonal && !request_.diagonal) {
+      for (Index i = 0; i < k.rows; ++i) k.data[i * k.stride + i] = 0;
+    }
+    const Index split = split_of(strip), padded = round_up(k.cols, ops_.panel);
+    double *const early = sums_.data(), *const late = early + padded;
+    std::fill_n(early, 2 * padded, 0);
+    ops_.column_sums(kIdentity, {k.data, k.stride, split, k.cols}, nullptr, early);
+    ops_.column_sums(kIdentity, {k.data + split * k.stride, k.stride, k.rows - split, k.cols},
+                     nullptr, late);
+    for (Index j = 0; j < k.cols; ++j) {
+      const double sum = strip.col + j < request_.split
+                             ? request_.first * early[j] + request_.across * late[j]
+                             : request_.across * early[j] + request_.second * late[j];
+      tile_total_ += strip.on_diagonal && j < k.rows ? sum : 2 * sum;
+    }
+  }
+
+  // Writes the strip and its mirror image to the stored G; or zeros, if it is taken another way.
+  void store_slopes(const Strip<T>& strip, View<const T> g, Operand<T>& operand, bool zeros) const {
+    const Index size = operand.size;
+    T* const corner = operand.stored.data() + strip.row * size + strip.col;
+    for (Index i = 0; i < g.rows; ++i) {
+      if (zeros) {
+        std::fill_n(corner + i * size, g.cols, 0);
+      } else {
+        std::copy_n(g.data + i * g.stride, g.cols, corner + i * size);
+      }
+    }
+    const Index skipped = strip.on_diagonal ? g.rows : 0;
+    ops_.transpose({corner + skipped, size, g.rows, g.cols - skipped},
+                   operand.stored.data() + (strip.col + skipped) * size + strip.row, size);
+  }
+
   // Returns the weights, times this factor's slopes, times the other factors' values.
   View<const T> weighted_slopes(Strip<T>& strip, std::size_t f) {
     const Index stride = strip.scratch().stride, padded = round_up(strip.cols, ops_.panel);
@@ -117,7 +185,7 @@ class GradientReducer {
     for (const Measurer<T>& other : strip.measurers()) {
       if (&other != &own) scale(strip.values(other, other.terms()).data, stride, 0, strip.rows);
     }
-    const Index split = std::clamp<Index>(request_.split - strip.row, 0, strip.rows);
+    const Index split = split_of(strip);
     scale(weights_.data + strip.col, 0, 0, split);
     scale(weights_.data + weights_.stride + strip.col, 0, split, strip.rows);
     if (strip.on_diagonal && !(request_.diagonal && job_.factors[f].metric == Metric::dot)) {
@@ -131,19 +199,71 @@ class GradientReducer {
   const PairWeights& request_;
   View<const T> weights_;
   std::vector<Operand<T>>& operands_;
+  double* total_;
+  std::vector<double> sums_;
   Buffer<T> slopes_, mirrored_;
   std::vector<PartialSums> by_column_, by_row_;
+  Tile tile_{};
+  double tile_total_ = 0;
+  std::vector<bool> has_pulls_;
 };
+
+// Sets `out` to the pulls of the stored G, times a factor.
+template <class T>
+void write_stored_pulls(const Context& context, const Operand<T>& operand, bool dot, double factor,
+                        T* out) {
+  const Index size = operand.size, width = operand.width;
+  T* const g = operand.stored.data();
+  // With minus the rows' sums on its diagonal, G times the rows is the sum of their differences.
+  for (Index i = 0; i < size && !dot; ++i) {
+    g[i * size + i] = -ops_of<T>(*context.target).sum(g + i * size, size);
+  }
+  Matrix rows = Matrix::contiguous(operand.rows.data(), size, width);
+  rows.row_stride = width + 1;
+  const Term scaled{profile_named("polynomial"), factor, 1, 0};
+  const Job product{{{Metric::dot,
+                      {scaled},
+                      Rows({Matrix::contiguous(g, size, size)}),
+                      Rows({rows.transposed()})}},
+                    0};
+  Context finishing = context;
+  if (context.poll) finishing.poll = [&](double) { context.poll(1); };
+  store(finishing, product, out, width);
+}
+
+// Adds the other pulls, times a factor, to `out`; or sets it to them, if G was not stored.
+template <class T>
+void add_pulls(const Context& context, const Operand<T>& operand, bool dot, double factor, T* out) {
+  const Index size = operand.size, width = operand.width;
+  const double* const sums = &operand.pulls[width * size];
+  const bool adds = operand.stored.data();
+  for_ranges(context, size, width * kMemoryCost, [&](Index begin, Index end) {
+    const Buffer<double> pulls((end - begin) * width);
+    context.target->float64.transpose({&operand.pulls[begin], size, width, end - begin},
+                                      pulls.data(), width);
+    for (Index j = begin; j < end; ++j) {
+      const double* const pull = pulls.data() + (j - begin) * width;
+      const T* const own = dot || sums[j] == 0 ? nullptr : operand.from(j, 1).data;
+      T* const row = out + j * width;
+      for (Index k = 0; k < width; ++k) {
+        row[k] = (adds ? row[k] : 0) + factor * (own ? pull[k] - sums[j] * own[k] : pull[k]);
+      }
+    }
+  });
+}
 
 }  // namespace
 
 template <class T>
 void gradient(const Context& context, const Job& job, const PairWeights& request,
-              std::span<double* const> out) {
-  Index width = 0;
-  for (const Factor& factor : job.factors) width += factor.rows.width() + 1;
+              std::span<T* const> out, double* total) {
+  Index width = 0;  // of the factors that are multiplied strip by strip
+  for (const Factor& factor : job.factors) {
+    if (!is_stored(job.rows(), factor.rows.width())) width += factor.rows.width() + 1;
+  }
   Driver<T> driver(context, job,
-                   {.extra_cost = 2.0 * width + 8, .column_bytes = width * Index{8 + sizeof(T)}});
+                   {.extra_cost = 2.0 * width + 8 + (width ? 0 : kMemoryCost),
+                    .column_bytes = width * Index{8 + sizeof(T)}});
   std::vector<Operand<T>> operands;
   for (const PackedFactor<T>& packed : driver.factors()) operands.emplace_back(context, packed);
 
@@ -158,32 +278,21 @@ void gradient(const Context& context, const Job& job, const PairWeights& request
     weights[padded + j] = (j < request.split ? request.across : request.second) / unit;
   }
   driver.accumulate([&] {
-    return GradientReducer<T>(driver, job, request, {weights.data(), padded, 2, size}, operands);
+    return GradientReducer<T>(driver, job, request, {weights.data(), padded, 2, size}, operands,
+                              total);
   });
 
   for (std::size_t f = 0; f < operands.size(); ++f) {
-    const Operand<T>& operand = operands[f];
     const bool dot = job.factors[f].metric == Metric::dot;
     const double factor = (dot ? 2 : -2) * unit;
-    const double* const sums = &operand.pulls[operand.width * size];
-    for_ranges(context, size, operand.width * kMemoryCost, [&](Index begin, Index end) {
-      double* const rows = out[f] + begin * operand.width;
-      context.target->float64.transpose({&operand.pulls[begin], size, operand.width, end - begin},
-                                        rows, operand.width);
-      for (Index j = begin; j < end; ++j) {
-        double* const row = out[f] + j * operand.width;
-        const T* const own = dot || sums[j] == 0 ? nullptr : operand.from(j, 1).data;
-        for (Index k = 0; k < operand.width; ++k) {
-          row[k] = factor * (own ? row[k] - sums[j] * own[k] : row[k]);
-        }
-      }
-    });
+    if (operands[f].stored.data()) write_stored_pulls(context, operands[f], dot, factor, out[f]);
+    if (!operands[f].pulls.empty()) add_pulls(context, operands[f], dot, factor, out[f]);
   }
 }
 
-template void gradient<float>(const Context&, const Job&, const PairWeights&,
-                              std::span<double* const>);
-template void gradient<double>(const Context&, const Job&, const PairWeights&,
-                               std::span<double* const>);
+template void gradient(const Context&, const Job&, const PairWeights&, std::span<float* const>,
+                       double*);
+template void gradient(const Context&, const Job&, const PairWeights&, std::span<double* const>,
+                       double*);
 
 }  // namespace shiftgauge

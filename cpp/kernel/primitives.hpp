@@ -109,10 +109,11 @@ struct PairWeights {
 };
 
 // out[f] = the gradient of the weighted sum of K's entries with respect to factor f's rows, row by
-// row. A pair of equal rows adds nothing where the kernel has a kink.
+// row. A pair of equal rows adds nothing where the kernel has a kink. The sum itself is added to
+// `total`, unless that is null.
 template <class T>
 void gradient(const Context& context, const Job& job, const PairWeights& request,
-              std::span<double* const> out);
+              std::span<T* const> out, double* total = nullptr);
 
 // Segment a is rows [offsets[a], offsets[a + 1]), and may be empty. Empty weights are ones.
 struct Segments {

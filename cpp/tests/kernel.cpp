@@ -232,10 +232,11 @@ class Case {
   // Against a central difference along one random direction that keeps equal rows equal.
   void test_gradient(const Job& job) {
     const PairWeights weights{pick(1, m_ - 1), 1, -0.5, 0.25, pick(0, 1) == 1};
-    std::vector<Doubles> found(job.factors.size(), Doubles(m_ * d_));
-    std::vector<double*> out;
-    for (Doubles& rows : found) out.push_back(rows.data());
-    gradient<T>(context_, job, weights, out);
+    std::vector<std::vector<T>> found(job.factors.size(), std::vector<T>(m_ * d_));
+    std::vector<T*> out;
+    for (auto& rows : found) out.push_back(rows.data());
+    double total = 0, wanted_total = 0, total_magnitude = 0;
+    gradient<T>(context_, job, weights, out, &total);
 
     constexpr double kStep = 1e-6;
     Doubles ahead(x_.begin(), x_.end()), behind = ahead;
@@ -243,18 +244,22 @@ class Case {
     for (Index i = 0; i < m_ * d_; ++i) {
       const double along = sin(3.0 * x_[i] + i % d_);
       ahead[i] += kStep * along, behind[i] -= kStep * along;
-      for (const Doubles& rows : found) slope += rows[i] * along, magnitude += std::abs(rows[i]);
+      for (const auto& rows : found) slope += rows[i] * along, magnitude += std::abs(rows[i]);
     }
     for (Index i = 0; i < m_; ++i) {
       for (Index j = 0; j < m_; ++j) {
         const double by_side[] = {weights.first, weights.across, weights.second};
         const double weight = by_side[(i >= weights.split) + (j >= weights.split)];
-        const double rise =
-            entry(&ahead[i * d_], &ahead[j * d_]) - entry(&behind[i * d_], &behind[j * d_]);
-        if (i != j || weights.diagonal) wanted += weight * rise / (2 * kStep);
+        if (i == j && !weights.diagonal) continue;
+        const double high = entry(&ahead[i * d_], &ahead[j * d_]);
+        const double low = entry(&behind[i * d_], &behind[j * d_]);
+        wanted += weight * (high - low) / (2 * kStep);
+        wanted_total += weight * (high + low) / 2;
+        total_magnitude += std::abs(high);
       }
     }
     check(std::abs(slope - wanted) <= 2e-5 * magnitude + 1e-9, name_ + "gradient");
+    check(std::abs(total - wanted_total) <= 2e-5 * total_magnitude + 1e-9, name_ + "weighted sum");
   }
 
   struct Cut {

@@ -325,7 +325,7 @@ def test_a_retry_of_several_unseeded_passes_gets_the_same_seed(share, path, tile
     monkeypatch.setattr("shiftgauge._stats.sketch.scope._SMALLEST_CELL", 32)
 
     def job():
-        return sg.mmd2(X, Y, estimator="sketch", effort=0.1)
+        return sg.mmd_test(X, Y, method="sketch", effort=0.1).mmd2
 
     with sg.config(checkpoint=path):
         first = job()

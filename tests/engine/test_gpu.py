@@ -242,7 +242,7 @@ def gradients_of(loss, tensors):
     if REAL:
         return torch.autograd.grad(loss, tensors)
     with torch.no_grad():
-        return loss.grad_fn.apply(torch.ones_like(loss))[2:]
+        return loss.grad_fn.apply(torch.ones_like(loss))[1:]
 
 
 def test_losses(rng, launched):
@@ -256,7 +256,7 @@ def test_losses(rng, launched):
         pairs = zip(gradients_of(found, tensors), torch.autograd.grad(expected, here), strict=True)
         for gradient, twin in pairs:
             assert_allclose(back(gradient), twin.numpy(), 0, 2e-5 * twin.abs().max().item())
-    assert len(launched) == 4
+    assert len(launched) == 2
 
 
 @pytest.mark.skipif(REAL, reason="only the pretended device counts its traffic")

@@ -267,3 +267,17 @@ def test_progress_counts_every_pass_once(rng):
 def test_bad_arguments(options, error, message, rng):
     with pytest.raises(error, match=message):
         sg.mmd_test(*normal_pair(rng, 20, 30, 2), **options)
+
+
+@pytest.mark.parametrize(("m", "n"), [(9, 8), (33, 30), (64, 64)])
+def test_every_resample_is_the_mmd_of_its_split(m, n, simd, rng):
+    """The splits are those of NumPy's own shuffles, so a seed keeps its p-value."""
+    x, y, kernel = rng.normal(size=(m, 3)), rng.normal(size=(n, 3)), sg.Laplace(2.0)
+    found = sg.mmd_test(x, y, kernel=kernel, n_resamples=40, rng=5).null_distribution
+    twin, by_bin = np.random.default_rng(5), np.empty((m + n, 3))
+    x_bins, y_bins = np.split(twin.permutation(m + n), [m])
+    by_bin[x_bins], by_bin[y_bins] = x[twin.permutation(m)], y[twin.permutation(n)]
+    marked = np.isin(np.arange(m + n), y_bins if n < m else x_bins)
+    splits = twin.permuted(np.tile(marked, (40, 1)), axis=1)
+    expected = [reference.mmd2(by_bin[split], by_bin[~split], kernel) for split in splits]
+    np.testing.assert_allclose(found, expected, 0, 1e-13)

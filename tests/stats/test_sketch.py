@@ -12,7 +12,7 @@ from shiftgauge._cli.main import main
 from shiftgauge._engine import Segments
 from shiftgauge._engine.data import maps
 from shiftgauge._stats.inference import sketched
-from shiftgauge._stats.sketch import cells, estimate, landmarks, scope
+from shiftgauge._stats.sketch import cells, landmarks, scope
 from shiftgauge._stats.sketch.pool import Pool
 from tests.support import reference
 from tests.support.batch_jobs import KERNEL, mapped, samples
@@ -206,8 +206,7 @@ def test_threads_and_chunks_change_nothing(tmp_path, monkeypatch):
 
 
 @pytest.mark.parametrize(("m", "n"), [(101, 90), (2, 300), (700, 21)])
-def test_the_estimate_is_unbiased_for_the_exact_value(always, m, n, rng, monkeypatch):
-    monkeypatch.setattr(estimate, "_MOST_SPARE_SEGMENTS", 3)
+def test_the_estimate_is_unbiased_for_the_exact_value(always, m, n, rng):
     x, y = (np.sort(z, axis=0) for z in (rng.normal(size=(m, 6)), rng.normal(0.3, size=(n, 6))))
     kernel = sg.Laplace(1.0)
     values = [
@@ -225,8 +224,25 @@ def test_the_estimates_error_is_far_below_the_exact_noise(rng):
         values = [sg.mmd2(x, y, estimator="sketch", effort=effort, rng=rng) for _ in range(5)]
         return np.sqrt(np.mean(np.subtract(values, exact.mmd2) ** 2))
 
-    assert error(1) < 0.1 * exact.null_distribution.std() < error(0.02)
+    assert error(1) < min(0.03 * exact.null_distribution.std(), error(0.02) / 2)
     assert abs(sketch(x, y).mmd2 - exact.mmd2) < 0.2 * exact.null_distribution.std()
+
+
+@pytest.mark.parametrize(
+    "kernel",
+    [sg.Energy(), sg.Matern(), sg.Laplace(metric="manhattan"), sg.Gaussian(scale=[1, 2])],
+    ids=repr,
+)
+def test_the_estimate_takes_any_kernel_of_distances(kernel, rng):
+    x, y = rng.normal(size=(2, 3000, 40)).astype(np.float32)
+    exact = sg.mmd_test(x, y, kernel=kernel, n_resamples=99, rng=0)
+    found = sg.mmd2(x, y, kernel=kernel, estimator="sketch", rng=0)
+    assert 0 < abs(found - exact.mmd2) < 2 * exact.null_distribution.std()
+
+
+def test_the_test_refuses_energy():
+    with pytest.raises(ValueError, match=r"Energy.* cannot be sketched"):
+        sketch(*samples(9, 9), kernel=sg.Energy())
 
 
 def test_small_samples_take_the_exact_sums():
@@ -253,7 +269,7 @@ def test_bad_arguments_are_named(call):
     for effort in (0, -1, np.nan, np.inf, "high", None, True):
         with pytest.raises((TypeError, ValueError), match="effort must be"):
             call(x, y, effort=effort)
-    for kernel in (sg.Energy(), sg.Linear(), sg.Polynomial()):
+    for kernel in (sg.Linear(), sg.Polynomial()):
         with pytest.raises(ValueError, match=rf"{type(kernel).__name__}.* cannot be sketched"):
             call(x, y, kernel=kernel)
 

@@ -77,9 +77,9 @@ def config(
     precision : {"auto", "float32", "float64", "fast"}
         ``"auto"`` computes in float32 when every input is a float of at most 32 bits, and otherwise
         in float64. Sums of an unbounded kernel also take float64 if the rows have an outlier or an
-        offset. The sums of a large MMD take their inner products in integers where that is faster
-        and as accurate. ``"float32"`` and ``"float64"`` never do. ``"fast"`` is float32 that allows
-        an error of 2e-3 in a kernel value, and int8 that allows 2e-4 in MMD^2.
+        offset. A large MMD skips most pairs, or takes its inner products in integers, where that is
+        faster and as accurate. ``"float32"`` and ``"float64"`` never do. ``"fast"`` is float32 that
+        allows an error of 2e-3 in a kernel value, and of 2e-4 in MMD^2.
     progress : bool or callable
         ``True`` always draws a bar and ``False`` never does. A callable gets ``(done, total)``, in
         pairs of rows, about ten times a second and once at the end; raising from it cancels the

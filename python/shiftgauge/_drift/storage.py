@@ -20,7 +20,8 @@ from shiftgauge._drift.faults.record import Range, Record
 from shiftgauge._drift.faults.survey import Mark
 from shiftgauge._drift.model import Model
 from shiftgauge._drift.sizes import OwnMeans
-from shiftgauge._engine.kernels.classes import REGISTRY, Kernel
+from shiftgauge._engine.kernels import fitting
+from shiftgauge._engine.kernels.classes import Kernel
 from shiftgauge._tables import stored
 from shiftgauge._tables.column import Column
 from shiftgauge._tables.schema import Schema
@@ -84,7 +85,7 @@ def packed(state: State) -> codec.Stored:
         "numbered": source.numbered,
         "columns": columns,
         "options": codec.plain(state.options),
-        "kernel": [type(state.kernel).__name__, codec.plain(state.kernel)],
+        "kernel": fitting.stored(state.kernel),
         "past": list(state.past),
         "volumes": list(state.volumes),
         "own_means": dict(state.own_means),
@@ -164,8 +165,7 @@ def unpacked(header: dict[str, Any], arrays: dict[str, Any]) -> State:
         columns[name] = stored.unpacked(name, i, size, described, arrays)
     options = codec.restored(Options, header["options"])
     groups = None if options.group_by is None else arrays["groups"]
-    kind, parameters = header["kernel"]
-    kernel = REGISTRY[kind](**parameters)
+    kernel = fitting.restored(*header["kernel"])
     source = Selection(LABEL, columns, header["named"], groups, np.arange(size), header["numbered"])
     profiles = _profiles(header, arrays, source.names)
     if header["faults"]:

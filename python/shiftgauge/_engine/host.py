@@ -49,10 +49,11 @@ def inner_products(a: Doubles, b: Doubles) -> Doubles:
     return _core.inner_products(progress.runtime(), a, b)
 
 
-def small_gram(formula: Formula, rows: Sample) -> Doubles:
+def small_gram(formula: Formula, rows: Sample, cols: Sample | None = None) -> Doubles:
     """Return the kernel matrix of a few rows in memory, in float64."""
-    out = np.empty((rows.size, rows.size))
-    _core.store(progress.runtime(), Job([Factor(formula, [rows])], precision.FLOAT64), out)
+    out = np.empty((rows.size, (cols or rows).size))
+    factor = Factor(formula, [rows], [cols] if cols else None)
+    _core.store(progress.runtime(), Job([factor], precision.FLOAT64), out)
     return out
 
 

@@ -6,12 +6,13 @@ import math
 import sys
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from shiftgauge._base import settings
-from shiftgauge._base.types import Seed
+from shiftgauge._base.types import Doubles, Seed
+from shiftgauge._core import pair_cost
 from shiftgauge._engine import integers, precision
 from shiftgauge._engine.backends import closed_form
 from shiftgauge._engine.backends.cpu import Cpu
@@ -20,8 +21,16 @@ from shiftgauge._engine.backends.interface import Backend, Factor, Job, Segments
 from shiftgauge._engine.data import maps
 from shiftgauge._engine.data.sample import Sample, device_of
 
+if TYPE_CHECKING:
+    from shiftgauge._engine.expansion.sums import Expansion
+
 DEFAULT_MEMORY = 10**9
 """The memory limit for inputs that are not in memory to begin with."""
+
+_EXPANSION_MEMORY = 2**26  # Its passes read the rows in chunks of this many bytes at most.
+_WORTH_A_PILOT, _PILOT_COST_BY_COLUMN = 2e10, 3e7  # A pilot then adds under 5% to a plain sum.
+_MOST_EXPANDED = 16  # samples
+_ERROR_IN_FLOAT64 = 1e-12
 
 _CPU = Cpu()
 
@@ -46,7 +55,7 @@ def plan(
     those sums if they have any. K may be multiplied by an `operand`, or stored in `out`.
     """
     segments = sums if isinstance(sums, Segments) else None
-    if segments and _closed_form_pays(factors, segments):
+    if segments and closed_form_pays(factors, segments):
         job = Job(factors, precision.CLOSED_FORM)
     else:
         job = summing_job(factors) if sums else _entrywise_job(factors, operand)
@@ -54,6 +63,51 @@ def plan(
     if segments and segments.least_size and integers.could_take(job):
         return _with_integers(job, backend, segments.least_size)
     return Plan(job, backend)
+
+
+def expansion_of(factor: Factor, weights: Doubles | None = None) -> Expansion:
+    """Return the expansion of the sums between a symmetric factor's samples."""
+    from shiftgauge._engine.backends.batch.backend import Batch
+    from shiftgauge._engine.expansion.sums import Expansion
+
+    job = summing_job([factor])
+    backend = _backend(job, None, None)
+    if not isinstance(backend, Batch):
+        backend = Batch(backend, _EXPANSION_MEMORY)
+    return Expansion(job, replace(backend, memory=min(backend.memory, _EXPANSION_MEMORY)), weights)
+
+
+def resumes_otherwise() -> bool:
+    """Return whether the checkpoint's job began this call without an expansion."""
+    if settings.current().checkpoint is None:
+        return False
+    from shiftgauge._engine.backends.batch import checkpoint
+    from shiftgauge._engine.expansion.passes import Moments
+
+    opened = checkpoint.current()
+    return opened is not None and opened.waits_before(Moments.stored_name)
+
+
+def expansion_tolerance(factors: Sequence[Factor], segments: Segments) -> float | None:
+    """Return the error in MMD^2 that an expansion may make, or None if none is worth a pilot."""
+    (formula, samples, _), setting = factors[0], settings.current().precision
+    cost = factors[0].pairs() * pair_cost(samples[0].width, len(formula.terms))
+    if cost < _WORTH_A_PILOT + _PILOT_COST_BY_COLUMN * samples[0].width:
+        return None
+    is_possible = (
+        len(factors) == 1
+        and formula.metric != "manhattan"
+        and segments.labels is None
+        and segments.least_size
+        and 2 <= len(samples) <= _MOST_EXPANDED
+        and setting in integers.SUM_ERROR
+        and not closed_form_pays(factors, segments)
+        and not resumes_otherwise()
+    )
+    if not is_possible:
+        return None
+    is_double = setting == "auto" and any(sample.double for sample in samples)
+    return _ERROR_IN_FLOAT64 if is_double else integers.SUM_ERROR[setting]
 
 
 def _entrywise_job(factors: Sequence[Factor], operand: Sample | None = None) -> Job:
@@ -67,7 +121,7 @@ def summing_job(factors: Sequence[Factor]) -> Job:
     return Job(factors, precision.FLOAT64) if may_widen and precision.would_cancel(factors) else job
 
 
-def _closed_form_pays(factors: Sequence[Factor], segments: Segments) -> bool:
+def closed_form_pays(factors: Sequence[Factor], segments: Segments) -> bool:
     if not math.isfinite(cost := closed_form.cost(factors, segments)):
         return False
     job = _entrywise_job(factors)  # This refuses values that are out of range.

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from shiftgauge._base.types import Doubles, Floats
 from shiftgauge._engine.backends.interface import (
     Factor,
     Formula,
+    Gradient,
     Margins,
     PairWeights,
     Segments,
@@ -20,10 +21,16 @@ from shiftgauge._engine.backends.interface import (
 from shiftgauge._engine.backends.profiles import Term
 from shiftgauge._engine.data import outputs
 from shiftgauge._engine.data.sample import Sample
-from shiftgauge._engine.plan import plan, summing_job
+from shiftgauge._engine.plan import (
+    closed_form_pays,
+    expansion_of,
+    expansion_tolerance,
+    plan,
+    resumes_otherwise,
+    summing_job,
+)
 
-if TYPE_CHECKING:
-    from shiftgauge._engine.backends.gpu.core import Loss
+_FAR_LARGER = 4
 
 
 def store(factors: Sequence[Factor], out: Any) -> None:
@@ -76,24 +83,13 @@ def margins(factors: Sequence[Factor]) -> Margins:
     return backend.margins(job)
 
 
-def gradient(factors: Sequence[Factor], weights: PairWeights) -> list[Doubles]:
-    """Return the gradient of a weighted sum of K's entries with respect to each factor's rows.
+def gradient(factors: Sequence[Factor], weights: PairWeights, with_total: bool = False) -> Gradient:
+    """Return the gradient of a weighted sum of K's entries, and if asked the sum too.
 
     If the rows are on a GPU, so is the result.
     """
-    job, backend = plan(factors)
-    return backend.gradient(job, weights)
-
-
-def loss_on_device(factors: Sequence[Factor], weights: PairWeights) -> Loss | None:
-    """Return a weighted sum of K that stays on the rows' GPU, or None if the job runs elsewhere."""
-    chosen = settings.current()
-    batch = chosen.checkpoint is not None or chosen.cluster is not None
-    if batch or chosen.device == "cpu" or not all(s.device for f in factors for s in f.rows):
-        return None
-    from shiftgauge._engine.backends.gpu.core import Loss
-
-    return Loss(progress.runtime(), summing_job(factors), weights)
+    job, backend = plan(factors, sums=with_total)
+    return backend.gradient(job, weights, with_total)
 
 
 def segment_sums(
@@ -106,16 +102,63 @@ def segment_sums(
 
     By default each sample is a segment. Returns the sums over i != j, as [segment, segment] or with
     blocks as [segment, segment within its block], and the sums over i = j, as [segment].
-    `least_size` sets that field of the default segments.
+    `least_size` sets that field of the default segments. The sums then serve only MMDs, and may
+    come from an expansion, in which only those are accurate.
     """
     if segments is None:
         segments = Segments(None, len(factors[0].rows), least_size=least_size)
     if weights is not None:
         segments = segments._replace(weights=weights)
+    if (tolerance := expansion_tolerance(factors, segments)) and (
+        found := _expanded(factors[0], segments.weights, tolerance)
+    ):
+        return found
     sums, diagonal = segment_sums_by_term(factors, segments)
     if len(sums) == 1:
         return sums[0], diagonal[0]
     return sums.mean(axis=0), diagonal.mean(axis=0)
+
+
+def _expanded(
+    factor: Factor, weights: Doubles | None, tolerance: float
+) -> tuple[Doubles, Doubles] | None:
+    """Return the sums between the samples from an expansion, or None if that would not pay."""
+    if found := expansion_of(factor, weights).within(tolerance):
+        return found
+    # A small sample needs all its pairs, which would hold back a far larger one that needs few.
+    formula, samples, _ = factor
+    order = np.argsort([sample.size for sample in samples], kind="stable").tolist()
+    *others, largest = (samples[place] for place in order)
+    if largest.size < _FAR_LARGER * sum(sample.size for sample in others):
+        return None
+    of_others = of_largest = None
+    if weights is not None:
+        own = np.split(weights, np.cumsum([sample.size for sample in samples]))
+        of_others, of_largest = np.concatenate([own[at] for at in order[:-1]]), own[order[-1]]
+    if not (found := expansion_of(Factor(formula, [largest]), of_largest).within(tolerance)):
+        return None
+    rows = Segments(None, len(others), weights=of_others)
+    job, backend = plan([Factor(formula, others, [largest])], sums=True)
+    across = backend.segment_sums(job, rows, Segments(None, 1, weights=of_largest)).sums.mean(
+        axis=0
+    )
+    among, diagonal = segment_sums([Factor(formula, others)], rows)
+    sums, back = np.block([[among, across], [across.T, found[0]]]), np.argsort(order)
+    return sums[np.ix_(back, back)], np.append(diagonal, found[1])[back]
+
+
+def estimated_sums(
+    factor: Factor, block_size: int, rng: np.random.Generator
+) -> tuple[Doubles, Doubles]:
+    """Return unbiased estimates of the sums between the samples, in linear time.
+
+    The expansion's tail is summed in blocks of about this many rows of the smallest sample.
+    """
+    if closed_form_pays([factor], Segments(None, len(factor.rows))):
+        return segment_sums([factor])
+    # A checkpoint may hold the passes of another estimator. They are kept, and these are not.
+    with settings.config(checkpoint="auto" if resumes_otherwise() else None):
+        return expansion_of(factor).estimate(block_size, rng)
 
 
 def sums_against_by_term(factor: Factor, rows: Segments) -> Doubles:
@@ -180,10 +223,12 @@ def _by_kernel(
     for metric in dict.fromkeys(formula.metric for formula in formulas):
         terms = tuple(dict.fromkeys(t for f in formulas if f.metric == metric for t in f.terms))
         arrays = run(Formula(metric, terms))
+        if list(formulas) == [(metric, (term,)) for term in terms]:
+            return list(arrays)
         found |= {(metric, term): [array[i] for array in arrays] for i, term in enumerate(terms)}
-    return [
-        np.array(
-            [sum(found[metric, t][i] for t in terms) / len(terms) for metric, terms in formulas]
-        )
-        for i in range(len(arrays))
-    ]
+    means = [np.empty((len(formulas), *array.shape[1:])) for array in arrays]
+    for i, output in enumerate(means):
+        for mean, (metric, terms) in zip(output, formulas, strict=True):
+            parts = [found[metric, term][i] for term in terms]
+            mean[...] = sum(parts) / len(parts) if parts[1:] else parts[0]
+    return means

@@ -12,6 +12,7 @@ from shiftgauge._base.types import Doubles
 from shiftgauge._engine.backends import closed_form
 from shiftgauge._engine.backends.interface import (
     Arithmetic,
+    Gradient,
     Job,
     Margins,
     PairWeights,
@@ -59,5 +60,5 @@ class Cpu:
         # The core adds along its rows, so it is given K's transpose.
         return Products(*progress.run(_core.matmul, job.pairs(), job.transposed(), direct, other))
 
-    def gradient(self, job: Job, weights: PairWeights) -> list[Doubles]:
-        return progress.run(_core.gradient, job.pairs(), job, weights)
+    def gradient(self, job: Job, weights: PairWeights, with_total: bool) -> Gradient:
+        return Gradient(*progress.run(_core.gradient, job.pairs(), job, weights, with_total))

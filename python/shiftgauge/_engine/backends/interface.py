@@ -189,6 +189,15 @@ class PairWeights(NamedTuple):
     """Whether the entries i = j count."""
 
 
+class Gradient(NamedTuple):
+    """The gradient of a weighted sum of K's entries. A GPU may keep both fields as tensors."""
+
+    of_factors: list[Any]
+    """That with respect to each factor's rows."""
+    total: Any
+    """The sum itself, if it was asked for."""
+
+
 class Backend(Protocol):
     """Computes the primitives, and reports its progress as the settings ask."""
 
@@ -211,8 +220,8 @@ class Backend(Protocol):
     def matmul(self, job: Job, v: Sample, mirrored: Sample | None = None) -> Products:
         """Multiply K by v. A job that is not symmetric can multiply K' by `mirrored` too."""
 
-    def gradient(self, job: Job, weights: PairWeights) -> list[Any]:
-        """Return the gradient of K's weighted sum with respect to each factor's rows."""
+    def gradient(self, job: Job, weights: PairWeights, with_total: bool) -> Gradient:
+        """Return the gradient of K's weighted sum, and if asked the sum, from one pass."""
 
 
 def pairs_within(job: Job, rows: Segments) -> int:

@@ -3,13 +3,21 @@
 from __future__ import annotations
 
 import functools
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
+from shiftgauge._base import codec
 from shiftgauge._engine import Formula, Term
 from shiftgauge._engine.data.sample import Sample
 from shiftgauge._engine.kernels import bandwidth
-from shiftgauge._engine.kernels.classes import Energy, Gaussian, Kernel, Linear, RadialKernel
+from shiftgauge._engine.kernels.classes import (
+    REGISTRY,
+    Energy,
+    Gaussian,
+    Kernel,
+    Linear,
+    RadialKernel,
+)
 
 _DEFAULT = Gaussian()
 
@@ -29,6 +37,16 @@ def checked(kernel: Any, name: str = "kernel") -> Kernel:
 def formula_for(kernel: Any, samples: Sequence[Sample], name: str = "kernel") -> Formula:
     """Return the formula of a user's kernel argument, fitted to the pooled samples."""
     return checked(kernel, name)._fitted(samples)._formula()
+
+
+def stored(kernel: Kernel) -> list[Any]:
+    """Return a kernel as JSON can hold it."""
+    return [type(kernel).__name__, codec.plain(kernel)]
+
+
+def restored(kind: str, parameters: Mapping[str, Any]) -> Kernel:
+    """Return the kernel that `stored` gave these two items for."""
+    return REGISTRY[kind](**parameters)
 
 
 def definite(kernel: Any, name: str = "kernel") -> Kernel:

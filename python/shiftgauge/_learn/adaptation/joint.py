@@ -11,11 +11,11 @@ from typing import Any, Literal
 
 from shiftgauge import _engine
 from shiftgauge._base import checks
-from shiftgauge._base.types import Data, Doubles, Floats
+from shiftgauge._base.types import Data, Floats
 from shiftgauge._engine import Factor, PairWeights, Sample
 from shiftgauge._engine.kernels import fitting
 from shiftgauge._engine.kernels.classes import Kernel
-from shiftgauge._stats.mmd import estimators
+from shiftgauge._stats.mmd import estimators, means
 
 
 def joint_mmd2(
@@ -109,10 +109,14 @@ def pair_weights(factors: Sequence[Factor], estimator: str) -> PairWeights:
     return PairWeights(1 / (m * (m - 1)), -1 / (m * n), 1 / (n * (n - 1)), diagonal=False)
 
 
-def gradients(factors: Sequence[Factor], estimator: str) -> list[tuple[Doubles, Doubles]]:
-    """Return each variable's gradients with respect to x and to y."""
-    m, weights = factors[0].rows[0].size, pair_weights(factors, estimator)
-    return [(pooled[:m], pooled[m:]) for pooled in _engine.gradient(factors, weights)]
+def with_gradients(factors: Sequence[Factor], estimator: str) -> tuple[Any, list[Any]]:
+    """Return the MMD^2, and each variable's gradients with respect to x and to y, in one list."""
+    # Only `of_factors` keeps the digits of a distance between means, and it needs no pairs.
+    apart = means.is_between_means(factors[0].formula)
+    pooled, total = _engine.gradient(factors, pair_weights(factors, estimator), not apart)
+    m = factors[0].rows[0].size
+    halves = [half for whole in pooled for half in (whole[:m], whole[m:])]
+    return estimators.of_factors(factors, estimator) if apart else total, halves
 
 
 def mmd2_gradient(
@@ -122,7 +126,7 @@ def mmd2_gradient(
     kernel: Kernel | None = None,
     estimator: Literal["unbiased", "biased"] = "unbiased",
 ) -> tuple[Floats, Floats]:
-    """Return the gradient of `mmd2` with respect to `x` and to `y`, without storing a matrix.
+    """Return the gradient of `mmd2` with respect to `x` and to `y`, in one pass over the pairs.
 
     The bandwidth is held constant, even if it was fitted to these rows. Where a kernel has a kink,
     at equal rows, the pair adds 0. The parameters are those of `mmd2`.
@@ -134,7 +138,9 @@ def mmd2_gradient(
     """
     checks.choice("estimator", estimator, estimators.QUADRATIC)
     samples = _engine.as_samples({"x": x, "y": y})
-    (found,) = gradients(factors_of([samples], [fitting.checked(kernel)], estimator), estimator)
+    factors = factors_of([samples], [fitting.checked(kernel)], estimator)
+    (pooled,), _ = _engine.gradient(factors, pair_weights(factors, estimator))
+    found = pooled[: samples[0].size], pooled[samples[0].size :]
     of_x, of_y = (
         _engine.delivered(sample.laid_out_as(data, gradient), samples)
         for sample, data, gradient in zip(samples, (x, y), found, strict=True)

@@ -2,18 +2,18 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from shiftgauge import _engine
+from shiftgauge import _core
+from shiftgauge._base import progress
 from shiftgauge._base.types import Doubles, Flags
 from shiftgauge._stats.inference import permutation
 from shiftgauge._stats.inference.permutation import Splits
 from shiftgauge._stats.units import PairSums
-
-_RESAMPLES_AT_ONCE = 2048
 
 
 class Form(NamedTuple):
@@ -28,20 +28,23 @@ class Form(NamedTuple):
     kernel: int | None
     """The place of the test's kernel that it stands for, if it stands for one."""
 
-    def statistics(self, splits: Splits) -> Doubles:
-        """Return the statistic of each split."""
-        marked = splits.marked
-        batches = np.split(marked, range(_RESAMPLES_AT_ONCE, len(marked), _RESAMPLES_AT_ONCE))
-        return np.hstack([resampled(self.bins, batch)[0] for batch in batches]) * splits.stretch
+
+def statistics_of(forms: Sequence[Form], splits: Splits) -> Doubles:
+    """Return the statistics, as [form, split]. Forms of the same bins are taken together."""
+    found = []
+    for _, group in itertools.groupby(forms, lambda form: id(form.bins.pairs)):
+        found.append(resampled([form.bins for form in group], splits.marked))
+    return np.concatenate(found) * splits.stretch
 
 
 def exact_forms(bins: PairSums, handicaps: Sequence[float]) -> list[Form]:
     """Return a form for each of the first kernels, as many as there are handicaps."""
-    mean_kernel = abs(bins.sums) / np.maximum(np.outer(bins.sizes, bins.sizes), 1)
-    return [
-        Form(bins._replace(sums=bins.sums[i : i + 1]), mean_kernel[i].max(), handicap, i)
-        for i, handicap in enumerate(handicaps)
-    ]
+    sizes, forms = np.maximum(bins.sizes, 1), []
+    for i, handicap in enumerate(handicaps):
+        means = bins.sums[i] if sizes.max() == 1 else bins.sums[i] / np.outer(sizes, sizes)
+        magnitude = max(means.max(), -means.min())
+        forms.append(Form(bins._replace(sums=bins.sums[i : i + 1]), magnitude, handicap, i))
+    return forms
 
 
 class Fused(NamedTuple):
@@ -53,9 +56,8 @@ class Fused(NamedTuple):
     """The place of the kernel under which the shift stands out most."""
 
 
-def fused(forms: Sequence[Form], splits: Splits) -> Fused:
-    """Join the forms in one score for each split."""
-    statistics = np.array([form.statistics(splits) for form in forms])
+def fused(forms: Sequence[Form], statistics: Doubles, splits: Splits) -> Fused:
+    """Join the forms' statistics in one score for each split."""
     tolerances = permutation.TIE * np.array([form.magnitude for form in forms])
     scores = permutation.standardised(statistics, tolerances)
     highest = (scores - np.array([form.handicap for form in forms])[:, None]).max(axis=0)
@@ -85,18 +87,8 @@ def _noise_within(bins: PairSums, marked: Flags) -> Doubles:
     return np.sqrt(total)
 
 
-def resampled(bins: PairSums, marked: Flags) -> Doubles:
-    """Return the unbiased MMD^2 of each split, as [kernel, resample]."""
-    s = marked.astype(np.float64)
-    m = np.einsum("ba,a->b", s, bins.sizes)
-    n = bins.sizes.sum() - m
-    left_out = bins.sizes**2 - bins.pairs
-    left_out_of_x = np.einsum("ba,a->b", s, left_out)
-    x_pairs, y_pairs = m**2 - left_out_of_x, n**2 - (left_out.sum() - left_out_of_x)
-    statistics = np.empty((len(bins.sums), len(s)))
-    for row, sums in zip(statistics, bins.sums, strict=True):
-        from_x = _engine.inner_products(s, sums)
-        xx = np.einsum("ba,ba->b", from_x, s)
-        xy = from_x.sum(axis=1) - xx
-        row[:] = xx / x_pairs + (sums.sum() - xx - 2 * xy) / y_pairs - 2 * xy / (m * n)
-    return statistics
+def resampled(kernels: Sequence[PairSums], marked: Flags) -> Doubles:
+    """Return the unbiased MMD^2 of each split, as [kernel, resample]. All have the same bins."""
+    sums = [np.ascontiguousarray(matrix) for kernel in kernels for matrix in kernel.sums]
+    _, sizes, pairs = kernels[0]
+    return _core.split_statistics(progress.runtime(), sums, sizes, pairs, marked)

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from shiftgauge import _engine
+from shiftgauge import _core, _engine
 from shiftgauge._base import checks
 from shiftgauge._base.types import Doubles, Flags
 from shiftgauge._stats.units import Units
@@ -63,18 +63,18 @@ def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
         labels[-1][members.reshape(-1, per_bin)] = bins[:, None]
     bin_of_unit = np.concatenate([*labels, [movable, movable + 1]], dtype=np.int16)
 
-    observed = np.isin(np.arange(movable), numbers[side])
     ways = math.comb(movable, counts[side])
+    marked = np.zeros((min(ways, n_resamples + 1), movable + 2), bool)
+    marked[0, numbers[side]] = True
     if ways <= n_resamples + 1:
-        others = np.zeros((ways, movable), bool)
+        every = np.zeros_like(marked)
         chosen = np.array(list(itertools.combinations(range(movable), counts[side])))
-        np.put_along_axis(others, chosen, True, axis=1)
-        others = others[(others != observed).any(axis=1)]
+        np.put_along_axis(every, chosen, True, axis=1)
+        marked[1:] = every[(every != marked[0]).any(axis=1)]
     else:
-        others = rng.permuted(np.tile(observed, (n_resamples, 1)), axis=1)
-    marked = np.zeros((len(others) + 1, movable + 2), bool)
-    marked[0, :movable] = observed
-    marked[1:, :movable] = others
+        marked[1:] = marked[0]
+        with rng.bit_generator.lock:
+            _core.shuffle_rows(rng.bit_generator.capsule, marked[1:, :movable])
     marked[:, movable + side] = True
 
     mirrored = 2 if counts[0] == counts[1] else 1  # swapping the samples gives the same statistic
@@ -121,10 +121,11 @@ def standardised(statistics: Doubles, tolerances: Doubles) -> Doubles:
     """Return each row of [statistic, resample] at mean 0 and variance 1, or at 0 if all tie."""
     observed, tolerances = statistics[:, :1], tolerances[:, None]
     gaps = statistics - observed
-    gaps[abs(gaps) <= tolerances] = 0
-    gaps /= np.maximum(abs(gaps).max(axis=1, keepdims=True), np.finfo(float).tiny)
+    sizes = abs(gaps)
+    gaps[sizes <= tolerances] = 0
+    gaps /= np.maximum(sizes.max(axis=1, keepdims=True), np.finfo(float).tiny)
     gaps -= gaps.mean(axis=1, keepdims=True)
-    spread = gaps.std(axis=1, keepdims=True)
+    spread = np.sqrt(np.square(gaps).mean(axis=1, keepdims=True))
     scores: Doubles = gaps / np.where(spread > 0, spread, 1)
     return scores
 

@@ -19,9 +19,10 @@ from shiftgauge._engine.kernels.classes import Gaussian, Kernel
 from shiftgauge._stats import serial
 from shiftgauge._stats.inference import adaptive, permutation, sketched, strata
 from shiftgauge._stats.inference.permutation import Splits
+from shiftgauge._stats.mmd import estimators
 from shiftgauge._stats.mmd.blocks import block_terms
 from shiftgauge._stats.serial import RunLength
-from shiftgauge._stats.sketch import estimate, scope
+from shiftgauge._stats.sketch import scope
 from shiftgauge._stats.units import Units, pair_sums
 
 
@@ -211,15 +212,18 @@ def _by_permutation(
 ) -> _Outcome:
     """Test by permuting bins of units, whose kernel sums take one pass."""
     bins = Segments(splits.bin_of_unit, splits.marked.shape[1], least_size=units.least_size())
+    if handicaps and formulas[-1] == formulas[-2]:
+        formulas = formulas[:-1]
     whole, tested = pair_sums(formulas, samples, units, bins, apart=units.kind == "groups")
-    mmd2 = adaptive.resampled(whole._replace(sums=whole.sums[-1:]), splits.marked[:1])[0, 0]
+    forms = adaptive.exact_forms(tested, handicaps or [0.0])
+    statistics = adaptive.statistics_of(forms, splits)
+    mmd2 = statistics[-1, 0]
+    if whole is not tested or len(forms) < len(formulas):
+        mmd2 = adaptive.resampled([whole._replace(sums=whole.sums[-1:])], splits.marked[:1])[0, 0]
     if handicaps is not None:
-        return _adapted(adaptive.exact_forms(tested, handicaps), splits, mmd2)
-    (form,) = adaptive.exact_forms(tested, [0.0])
-    row = form.statistics(splits)
-    return _Outcome(
-        row[0], permutation.pvalue(row, permutation.TIE * form.magnitude), mmd2, null=row[1:]
-    )
+        return _adapted(forms, statistics, splits, mmd2)
+    row, tolerance = statistics[0], permutation.TIE * forms[0].magnitude
+    return _Outcome(row[0], permutation.pvalue(row, tolerance), mmd2, null=row[1:])
 
 
 def _by_sketch(
@@ -236,18 +240,19 @@ def _by_sketch(
     tested = formulas[:-1] or formulas
     bins = Segments(units.row_labels(splits.bin_of_unit), splits.marked.shape[1])
     size = sum(sample.size for sample in samples)
-    with progress.passes(
-        sketched.pairs_for(tested, size, work) + estimate.pairs_for(size, work, samples[0].width)
-    ):
+    of_estimate = size * (min(work.block_size, size) + samples[0].width // 2)
+    with progress.passes(sketched.pairs_for(tested, size, work) + of_estimate):
         forms = sketched.sketch(
             tested, samples, bins, work, rng, default=default, of_series=units.spans is not None
         )
-        mmd2 = estimate.mmd2(formulas[-1], samples, work, rng)
-    return _adapted(forms, splits, mmd2)
+        mmd2 = estimators.sketched(formulas[-1], samples, work, rng)
+    return _adapted(forms, adaptive.statistics_of(forms, splits), splits, mmd2)
 
 
-def _adapted(forms: list[adaptive.Form], splits: Splits, mmd2: float) -> _Outcome:
-    scores, best = adaptive.fused(forms, splits)
+def _adapted(
+    forms: list[adaptive.Form], statistics: Doubles, splits: Splits, mmd2: float
+) -> _Outcome:
+    scores, best = adaptive.fused(forms, statistics, splits)
     return _Outcome(scores[0], permutation.pvalue(scores, permutation.TIE), mmd2, best, scores[1:])
 
 

@@ -15,7 +15,7 @@ from shiftgauge._engine import Factor, Formula, Sample
 from shiftgauge._engine.kernels.classes import Gaussian, Kernel, Polynomial, RadialKernel
 from shiftgauge._engine.kernels.fitting import checked, formula_for, without_origin
 from shiftgauge._stats.mmd import blocks, means
-from shiftgauge._stats.sketch import estimate, scope
+from shiftgauge._stats.sketch import scope
 from shiftgauge._stats.units import units_of
 
 QUADRATIC = ("unbiased", "biased")
@@ -45,9 +45,10 @@ def mmd2(
         calls, fix the bandwidth: see `Kernel.resolve`.
     estimator : {"unbiased", "biased", "sketch", "block", "linear"}
         ``"unbiased"`` leaves out the terms k(x_i, x_i), so it can be negative. ``"biased"`` keeps
-        them, and equals trace(KM). The other three take linear time, and are unbiased for the
-        first. ``"sketch"`` is by far the closest: it sums the kernel's projection on a few hundred
-        rows over all pairs, and the rest over random blocks. It needs a kernel with a bandwidth,
+        them, and equals trace(KM). Both skip most pairs of large samples, where the accuracy of
+        `config`'s precision allows. The other three take linear time, and are unbiased for the
+        first. ``"sketch"`` is by far the closest: it sums the kernel's quadratic part over all
+        pairs, and the rest over random blocks. It takes a kernel with a bandwidth or `Energy`,
         and is exact up to 4,096 pooled rows. ``"block"`` averages the unbiased estimate over
         disjoint random blocks, and ``"linear"`` takes disjoint random quadruples of rows.
     x_weights, y_weights : array_like, optional
@@ -72,7 +73,7 @@ def mmd2(
         raise ValueError(f'block_size is for estimator="block", not {estimator!r}')
     effort = scope.checked_effort(effort, "estimator", estimator)
     if estimator == "sketch":
-        scope.require_bandwidths([checked(kernel)])
+        scope.require_distances(checked(kernel))
     weighted = x_weights is not None or y_weights is not None
     if isinstance(kernel, RadialKernel) and kernel.sigma and estimator in QUADRATIC:
         found = None if weighted else _engine.small_sums(kernel._formula(), x, y)
@@ -97,7 +98,7 @@ def mmd2(
         return of_factors([Factor(formula, samples)], "unbiased")
     rng = _engine.generator(rng)
     if estimator == "sketch":
-        return estimate.mmd2(formula, samples, scope.work_for(effort), rng)
+        return sketched(formula, samples, scope.work_for(effort), rng)
     if estimator == "block":
         rows = units_of(source.size, target.size)
         return float(blocks.block_terms([formula], samples, rows, block_size, rng)[0].mean())
@@ -128,6 +129,14 @@ def of_factors(factors: Sequence[Factor], estimator: str) -> float:
     if estimator == "biased" and means.cancels(formula, value, across):
         return means.mmd2(formula, [x, y])
     return value
+
+
+def sketched(
+    formula: Formula, samples: Sequence[Sample], work: scope.Work, rng: np.random.Generator
+) -> float:
+    """Return an estimate whose mean over the generator's draws is the exact unbiased MMD^2."""
+    sums = _engine.estimated_sums(Factor(formula, samples), work.block_size, rng)
+    return from_sums(*sums, samples[0].size, samples[1].size, "unbiased")
 
 
 def from_sums(sums: Doubles, diagonal: Doubles, m: int, n: int, estimator: str) -> float:

@@ -30,14 +30,18 @@ def weighted_sum(samples: Sequence[Sample], coefficients: Doubles) -> Doubles:
     return total if abs(net) <= _ROUNDING * abs(coefficients).sum() else total + net * centre
 
 
+def is_between_means(formula: Formula) -> bool:
+    """Return whether the kernel is a squared distance, whose MMD is that between the means."""
+    return formula.terms[0].profile == "energy" and formula.terms[0].power == 2
+
+
 def cancels(formula: Formula, mmd2: Any, across: Any) -> Any:
     """Return whether each biased MMD^2 of squared distances needs to be taken again, by `mmd2`.
 
     `across` is the kernel's mean between the samples. One far cell adds its square to that, and to
     the means within the samples, where it drowns the other rows.
     """
-    term = formula.terms[0]
-    return (term.profile == "energy" and term.power == 2) & (mmd2 < _CANCELLED * abs(across))
+    return is_between_means(formula) & (mmd2 < _CANCELLED * abs(across))
 
 
 def mmd2(formula: Formula, samples: Sequence[Sample], weights: Doubles | None = None) -> float:

@@ -14,8 +14,6 @@ from shiftgauge._engine import Formula, Sample, Segments
 # and limits how far whitening can magnify the rounding of float32 sums.
 _RIDGE = 1e-3
 _LEAST_RIDGE = 1e-6
-_WIDE = range(128, 4097)  # Narrower rows need no axes, and wider ones take too long to whiten.
-_STEP = 0.25  # This is a share of the usual distance from the centre.
 _SMALL = 32  # LAPACK takes one thread for a matrix of this side.
 
 
@@ -28,30 +26,7 @@ def feature_sums(
     """
     sums = _engine.sums_against(formulas, samples, segments, landmarks)
     for formula, own in zip(formulas, sums, strict=True):
-        yield whitened(formula, own, landmarks)
-
-
-def whitened(formula: Formula, sums: Doubles, landmarks: Sample) -> Doubles:
-    """Return the features' sums, given the kernel's sums as [segment, landmark]."""
-    return _engine.inner_products(sums, whitening(_engine.small_gram(formula, landmarks)))
-
-
-def n_on_axes(width: int) -> int:
-    """Return how many landmarks `on_axes` adds for rows of this width."""
-    return width + 1 if width in _WIDE else 0
-
-
-def on_axes(drawn: Sample) -> Sample:
-    """Return the centre of these rows, and a point a short step from it along each axis.
-
-    A gap between the means makes up most of the MMD of wide rows, and random landmarks catch too
-    little of it. The kernel's functions at these points span it all.
-    """
-    rows = drawn.on_host()
-    centre = np.median(rows, axis=0)
-    step = _STEP * np.median(np.linalg.norm(rows - centre.astype(np.float64), axis=1))
-    points = centre + step * np.eye(len(centre) + 1, len(centre))
-    return _engine.as_samples({"landmarks": points.astype(rows.dtype)})[0]
+        yield _engine.inner_products(own, whitening(_engine.small_gram(formula, landmarks)))
 
 
 def whitening(gram: Doubles) -> Doubles:

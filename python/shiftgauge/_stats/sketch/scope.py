@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from shiftgauge._base import checks
 from shiftgauge._engine import Sample
-from shiftgauge._engine.kernels.classes import Kernel, RadialKernel
+from shiftgauge._engine.kernels.classes import Energy, Kernel, RadialKernel
 
 MOST_EXACT_ROWS = 4096
 """Up to this many pooled rows, the exact sums cost no more than their sketch."""
@@ -22,9 +22,8 @@ class Work(NamedTuple):
     """The landmarks of the test."""
     cell_size: int
     """The rows that a cell aims at."""
-    estimate_landmarks: int
-    segment_size: int
-    """The rows of the smaller sample in each half of one of the estimate's blocks."""
+    block_size: int
+    """The rows of the smaller sample in each block of the estimate of MMD^2."""
 
 
 def work_for(effort: float) -> Work:
@@ -36,8 +35,7 @@ def work_for(effort: float) -> Work:
     return Work(
         landmarks=scaled(512, 8, 2048),
         cell_size=scaled(1024, _SMALLEST_CELL, 2**31),
-        estimate_landmarks=scaled(512, 16, 2048),
-        segment_size=scaled(256, 8, 2**31),
+        block_size=scaled(512, 16, 2**31),
     )
 
 
@@ -58,6 +56,12 @@ def require_bandwidths(kernels: Iterable[Kernel]) -> None:
                 "kernel with a bandwidth, such as sg.Gaussian() or sg.Laplace(), or leave out "
                 '"sketch" for the exact value'
             )
+
+
+def require_distances(kernel: Kernel) -> None:
+    """Refuse a kernel that the estimate does not take. Unlike the test, it takes `Energy`."""
+    if not isinstance(kernel, Energy):
+        require_bandwidths([kernel])
 
 
 def pays(samples: Sequence[Sample]) -> bool:

@@ -24,6 +24,7 @@ from shiftgauge._engine.backends.batch.stripes import Chunk
 from shiftgauge._engine.backends.interface import (
     Backend,
     Formula,
+    Gradient,
     Job,
     Margins,
     PairWeights,
@@ -82,9 +83,9 @@ class Batch:
         """Run whole, since the caller keeps the band narrow."""
         return self.inner.band(job, width)
 
-    def gradient(self, job: Job, weights: PairWeights) -> list[Any]:
+    def gradient(self, job: Job, weights: PairWeights, with_total: bool) -> Gradient:
         """Run whole, since the result is as large as the input."""
-        return self.inner.gradient(job, weights)
+        return self.inner.gradient(job, weights, with_total)
 
     def segment_sums(self, job: Job, rows: Segments, cols: Segments | None = None) -> SegmentSums:
         def labelled(stripe: stripes.Stripe[Sample], own: Segments) -> stripes.Stripe[Sample]:
@@ -98,27 +99,27 @@ class Batch:
         kind = reducers.FoldedSums if rows.folded else reducers.SegmentSums
         reducer = kind(_formulas(job), job.precision, self.inner, block)
         return SegmentSums(
-            *self._totals(job, reducer, Rectangle(labelled(whole.rows, rows), across))
+            *self.totals(job, reducer, Rectangle(labelled(whole.rows, rows), across))
         )
 
     def margins(self, job: Job) -> Margins:
         formulas = _formulas(job)
         count = len(formulas[0].terms) if len(formulas) == 1 else len(formulas) + 1
         reducer = reducers.Margins(formulas, job.precision, self.inner, count)
-        return Margins(*self._totals(job, reducer, _whole(job)))
+        return Margins(*self.totals(job, reducer, _whole(job)))
 
     def matmul(self, job: Job, v: Sample, mirrored: Sample | None = None) -> Products:
         both = job.symmetric or mirrored is not None
         reducer = reducers.Matmul(_formulas(job), job.precision, self.inner, v.width, both)
-        return Products(*self._totals(job, reducer, _whole(job, v, mirrored)))
+        return Products(*self.totals(job, reducer, _whole(job, v, mirrored)))
 
-    def _totals(self, job: Job, reducer: Reducer, whole: Rectangle[Sample]) -> list[Doubles]:
+    def totals(self, job: Job, reducer: Reducer, whole: Rectangle[Sample]) -> list[Doubles]:
         """Run one pass, from where the checkpoint left it if there is one."""
         cut = grid.choose(reducer, whole, job.pair_cost(), self.memory)
         fresh, checkpoint = Pass({}, cut, 0, reducer.zeros(whole)), checkpoints.current()
         with checkpoint.returning_seeds() if checkpoint else contextlib.nullcontext():
             cost = reducer.pairs(whole) * job.pair_cost() / self.speed
-            brief, stored = checkpoints.is_brief(cost, fresh.totals), None
+            brief, stored = reducer.may_be_brief and checkpoints.is_brief(cost, fresh.totals), None
             if checkpoint and checkpoint.concerns(brief):
                 allowed = {fingerprint.of_precision(p): p for p in (job.precision, *self.resumable)}
                 fresh.job = fingerprint.of(reducer, whole)

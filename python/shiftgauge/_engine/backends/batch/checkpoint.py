@@ -111,6 +111,15 @@ class Checkpoint:
         """Return whether a pass may be in the file, or is to be put there."""
         return not (brief and self._begun and not self._unclaimed)
 
+    def waits_before(self, computation: str) -> bool:
+        """Return whether a stored pass waits for its call, ahead of any of this computation."""
+        for key, stored in self._passes.items():
+            if stored.job["computation"].startswith(computation):
+                break
+            if key in self._unclaimed:
+                return True
+        return False
+
     def resume(self, fresh: Pass, precisions: Iterable[str], brief: bool) -> Pass | None:
         """Return the stored pass of the same job, in any of these precisions.
 

@@ -8,7 +8,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from shiftgauge._engine.backends.batch.reducers import Rectangle, Reducer, SegmentSums, cover
+from shiftgauge._engine.backends.batch.reducers import (
+    ByRows,
+    Rectangle,
+    Reducer,
+    SegmentSums,
+    cover,
+)
 from shiftgauge._engine.backends.interface import Arithmetic, Precision, Segments
 from shiftgauge._engine.data.sample import Sample
 
@@ -50,6 +56,12 @@ def choose(reducer: Reducer, whole: Rectangle[Sample], pair_cost: float, memory:
     by_cost = whole.pairs() / pairs_in_tile
     one_row = sum(s.width * s.values.itemsize for s in whole.across.pieces[0].sources)
     input_bytes = one_row * sum(side.size for side in whole.sides)
+    if isinstance(reducer, ByRows):
+        count = min(
+            max(reducer.pairs(whole) / pairs_in_tile, input_bytes / _STRIPE_BYTES), _MOST_TILES
+        )
+        stripe = math.ceil(whole.rows.size / math.ceil(count))
+        return Grid(stripe, stripe, chunk_size(whole, reducer.precision, memory), 0)
     count = min(max(by_cost, input_bytes / _STRIPE_BYTES, _FEWEST_TILES), _MOST_TILES)
     segments = _segments(reducer, whole)
     if isinstance(reducer, SegmentSums) and whole.rows.labels is not None:
@@ -85,9 +97,11 @@ def _segments(reducer: Reducer, whole: Rectangle[Sample]) -> Segments | None:
 def tiles(reducer: Reducer, whole: Rectangle[Sample], grid: Grid) -> list[Rectangle[Sample]]:
     """Return the tiles in the order that they are added. Those with a side in common share it."""
     if grid.diagonal_run and (segments := _segments(reducer, whole)):
-        runs = map(whole.rows.of_segments, _diagonal_runs(segments, grid.diagonal_run))
+        runs = whole.rows.of_runs(_diagonal_runs(segments, grid.diagonal_run))
         parts = (reducer.cut(run, grid.stripe) for run in runs if run.pieces)
         return [tile for stripes in parts for tile in cover(stripes, None)]
+    if isinstance(reducer, ByRows):
+        return [Rectangle(stripe, None) for stripe in whole.rows.cut(grid.stripe)]
     cols = whole.cols and whole.cols.cut(grid.column_stripe)
     return list(cover(whole.rows.cut(grid.stripe), cols))
 

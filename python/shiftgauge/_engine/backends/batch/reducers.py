@@ -65,6 +65,8 @@ class Reducer(abc.ABC):
 
     stored_name: ClassVar[str]
     """What checkpoints call it, which must never change."""
+    may_be_brief: ClassVar[bool] = True
+    """Whether a checkpoint may leave out a pass that is cheaper to repeat than to store."""
 
     formulas: tuple[Formula, ...]
     precision: Precision
@@ -191,6 +193,27 @@ class FoldedSums(SegmentSums):
         all_diagonal += diagonal
         if inner.cols and not outer.cols:
             all_sums += sums.swapaxes(1, 2)
+
+
+@dataclass(frozen=True)
+class ByRows(Reducer):
+    """Totals for each sample, to which each row adds by itself. A tile is one stripe."""
+
+    may_be_brief = False  # A rerun tells from the stored passes which route a call took.
+
+    def compute(self, job: Job, rows: Chunk, cols: Chunk | None) -> Sequence[Doubles]:
+        return self.in_chunks(Rectangle(rows.stripe, None), rows.stripe.size)
+
+    def add(
+        self,
+        totals: list[Doubles],
+        outer: Rectangle[Readable],
+        found: Sequence[Doubles],
+        inner: Rectangle[Readable],
+    ) -> None:
+        first = inner.rows.segments.start - outer.rows.segments.start
+        for total, own in zip(totals, found, strict=True):
+            total[first : first + len(own)] += own
 
 
 @dataclass(frozen=True)

@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Generic, Protocol, TypeVar, final
 
 import numpy as np
 
+from shiftgauge import _core
 from shiftgauge._base.types import Doubles, Floats, Indices, Rows
 from shiftgauge._engine.backends.interface import Segments
 from shiftgauge._engine.data.sample import Sample
@@ -76,9 +77,13 @@ class Stripe(Generic[Source]):
             labels, segments = self.labels[begin:end], self.segments
         return Stripe(tuple(pieces), self.start + begin, labels, segments, weights)
 
-    def of_segments(self, segments: range) -> Stripe[Source]:
-        """Return the rows that are in these segments. The stripe must hold whole samples."""
-        rows = np.flatnonzero((segments.start <= self.labels) & (self.labels < segments.stop))
+    def of_runs(self, runs: Iterable[range]) -> Iterator[Stripe[Source]]:
+        """Yield the rows that are in each run of segments. The stripe must hold whole samples."""
+        order, offsets = _core.order_by_label(self.labels.astype(np.int64), len(self.segments))
+        for run in runs:
+            yield self._of_rows(np.sort(order[offsets[run.start] : offsets[run.stop]]), run)
+
+    def _of_rows(self, rows: Indices, segments: range) -> Stripe[Source]:
         pieces, before = [], 0
         for piece in self.pieces:
             begin, end = rows.searchsorted([before, before + len(piece.rows)])

@@ -8,6 +8,7 @@ from shiftgauge._base import progress
 from shiftgauge._base.types import Doubles
 from shiftgauge._engine.backends.cpu import Cpu
 from shiftgauge._engine.backends.interface import (
+    Gradient,
     Job,
     Margins,
     PairWeights,
@@ -48,7 +49,7 @@ class Gpu:
 
         return progress.run(core.matmul, job.pairs(), job, v, mirrored)
 
-    def gradient(self, job: Job, weights: PairWeights) -> list[Any]:
+    def gradient(self, job: Job, weights: PairWeights, with_total: bool) -> Gradient:
         from shiftgauge._engine.backends.gpu import core
 
-        return progress.run(core.gradient, job.pairs(), job, weights)
+        return progress.run(core.gradient, job.pairs(), job, weights, with_total)

@@ -20,6 +20,7 @@ from shiftgauge._engine.backends.gpu import packing, patches, reducers, tasks, t
 from shiftgauge._engine.backends.gpu.device import require
 from shiftgauge._engine.backends.gpu.tuning import Load, Tuning
 from shiftgauge._engine.backends.interface import (
+    Gradient,
     Job,
     Margins,
     PairWeights,
@@ -176,40 +177,17 @@ def matmul(runtime: Runtime, job: Job, v: Sample, mirrored: Sample | None) -> Pr
     return Products(*(own.returned(out).T for _, out in products))
 
 
-def gradient(runtime: Runtime, job: Job, weights: PairWeights) -> list[Any]:
-    return _gradient(_Pass(runtime, job), job.factors[0].rows[0].size, weights)
-
-
-def _gradient(own: _Pass, split: int, weights: PairWeights) -> list[Any]:
+def gradient(runtime: Runtime, job: Job, weights: PairWeights, with_total: bool) -> Gradient:
+    own, split = _Pass(runtime, job, may_read=not with_total), job.factors[0].rows[0].size
     # The weights are scaled up to 1, so that they cannot push small slopes out of float32's range.
     given = np.array([weights.first, weights.across, weights.second])
     unit = float(abs(given).max())
     scaled = moved(given / unit, own.device, own.dtype)
     outs = tuple(own.zeros(own.rows, factor.width.value) for factor in own.factors)
-    own.run(reducers.gradient, Load.HEAVY, split, scaled, outs, weights.diagonal)
-    return [own.returned(out.mul_(2 * unit)) for out in outs]
-
-
-class Loss:
-    """A weighted sum of K's entries and its gradient, from one packing and with no device read."""
-
-    def __init__(self, runtime: Runtime, job: Job, weights: PairWeights) -> None:
-        self._pass, self._weights = _Pass(runtime, job, may_read=False), weights
-        self._split = job.factors[0].rows[0].size
-
-    def value(self) -> Tensor:
-        own, weights = self._pass, self._weights
-        offsets, total = np.array([0, self._split, own.rows]), own.zeros()
-        by_place = np.array([weights.first, weights.across, weights.second])
-        # A task gives half of its sum over i != j, and then its sum over i = j.
-        counts = np.array([2.0, 1.0 if weights.diagonal else 0.0])
-        for launch, out in own.task_sums(offsets, offsets, 2, [None, None]):
-            factors = np.outer(by_place[launch.row_segments + launch.col_segments], counts)
-            total += (out.mean(1) * moved(factors, own.device)).sum()
-        return total
-
-    def gradients(self) -> list[Tensor]:
-        return _gradient(self._pass, self._split, self._weights)
+    total = own.zeros(1) if with_total else None
+    own.run(reducers.gradient, Load.HEAVY, split, scaled, outs, total, weights.diagonal)
+    found = [own.returned(out.mul_(2 * unit)) for out in outs]
+    return Gradient(found, None if total is None else own.returned(total * unit)[0])
 
 
 class _Sorted(NamedTuple):

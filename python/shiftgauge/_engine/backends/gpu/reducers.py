@@ -149,11 +149,13 @@ def gradient(
     split: tl.tensor,
     weights: tl.tensor,
     outs: tl.tuple,
+    total: tl.tensor,
     own: tl.constexpr,
 ) -> None:
     """outs[f][i] += the sum over j of w_ij times K_ij's derivative by factor f's row i.
 
-    `weights` is indexed by how many of i and j are past the split. i = j counts if `own`.
+    `weights` is indexed by how many of i and j are past the split. i = j counts if `own`. The
+    weighted sum of K itself is added to `total`, unless that is None.
     """
     bounds = patches.task(tasks)
     first, across, second = tl.load(weights), tl.load(weights + 1), tl.load(weights + 2)
@@ -165,6 +167,11 @@ def gradient(
             tl.where(patch.j < split, across, second),
         )
         w = tl.where((patch.i < split)[:, None], early[None, :], late[None, :])
+        if total is not None:
+            k = _inside(patch, w * patches.product(job, found, -1))
+            if patch.on_diagonal:
+                k = tl.where(patches.diagonal_of(patch), k * own, k) * 0.5
+            tl.atomic_add(total, 2 * tl.sum(tl.sum(k, 1).to(tl.float64), 0), sem="relaxed")
         for f in tl.static_range(len(job.factors)):
             slopes = profiles.mean_slope(job.factors[f], found[f][0])
             g = _inside(patch, w * slopes * patches.product(job, found, f))
