@@ -234,3 +234,58 @@ def test_a_released_cdan_keeps_its_projection():
     fresh.load_state_dict(state)
     assert [each(*sides).item() for each in (loss, fresh)] == pytest.approx([value] * 2)
     assert len(list(loss.buffers())) == 1
+
+
+@pytest.mark.parametrize("joint", [False, True])
+def test_the_losses_compile_whole(joint):
+    def step(x, y):
+        return 3 * (loss([x, x[:, 0]], [y, y[:, 0]]) if joint else loss(x, y))
+
+    loss = JointMMDLoss() if joint else MMDLoss()
+    compiled = torch.compile(step, fullgraph=True, backend="aot_eager")
+    for rows, kernel in ((9, None), (12, sg.Laplace(2.0)), (12, sg.Laplace(3.0))):
+        setattr(loss, "kernels" if joint else "kernel", kernel)
+        x, y = batch(rows, 6, dtype=torch.float32), batch(7, 6)
+        expected, found = step(x, y), compiled(x, y)
+        assert found == expected
+        for a, b in zip(*(torch.autograd.grad(v, (x, y)) for v in (found, expected)), strict=True):
+            assert_allclose(a, b, 1e-6)
+    if not joint:
+        assert_allclose(found.item(), 3 * reference.mmd2(x.detach(), y.detach(), kernel))
+
+
+def test_the_operator_keeps_pytorchs_rules():
+    arguments = [batch(5, 3), batch(4, 3)], MMDLoss()._options, True
+    checks = ["test_schema", "test_autograd_registration", "test_faketensor"]
+    found = torch.library.opcheck(torch.ops.shiftgauge.mmd2, arguments, test_utils=checks)
+    assert set(found.values()) == {"SUCCESS"}
+
+
+def test_function_transforms():
+    xs, y, loss = batch(3, 5, 6), batch(4, 6), MMDLoss()
+    values = torch.stack([loss(x, y) for x in xs])
+    (expected,) = torch.autograd.grad(values.sum(), xs)
+    mapped = torch.vmap(loss, (0, None))(xs, y)
+    assert torch.equal(mapped, values)
+    assert_allclose(torch.autograd.grad(mapped.sum(), xs)[0], expected)
+    xs, y = xs.detach(), y.detach()
+    assert_allclose(torch.func.grad(loss)(xs[0], y), expected[0])
+    assert_allclose(torch.vmap(torch.func.grad(loss), (1, None))(xs.transpose(0, 1), y), expected)
+    with pytest.raises(RuntimeError, match="no second derivative"):
+        torch.func.grad(lambda x: torch.func.grad(loss)(x, y).square().sum())(xs[0])
+
+
+@pytest.mark.parametrize("kernel", [sg.Gaussian(), sg.Laplace(), sg.Polynomial()], ids=repr)
+@pytest.mark.parametrize(("rows", "width"), [(50, 300), (400, 12)], ids=["stored", "by strips"])
+def test_float32_gradients_with_near_copies(kernel, rows, width):
+    x = torch.randn(rows, width) + 3
+    y = torch.cat([x[:5] + 1e-3 * torch.randn(5, width), torch.randn(rows, width) + 3])
+    loss, found = MMDLoss(kernel=kernel.resolve(x, y)), [z.requires_grad_() for z in (x, y)]
+    wide = [z.detach().double().requires_grad_() for z in found]
+    value = loss(*found)
+    expected = _plain.mmd2([dict(zip("xy", wide, strict=True))], [loss.kernel], "unbiased")
+    assert_allclose(value.item(), expected.item(), 1e-4, 1e-6)
+    for a, b in zip(
+        torch.autograd.grad(value, found), torch.autograd.grad(expected, wide), strict=True
+    ):
+        assert_allclose(a, b, 0, 3e-5 * b.abs().max().item())
