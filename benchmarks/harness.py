@@ -26,6 +26,13 @@ def normal_pair(m: int, n: int, d: int, dtype: str = "float32") -> tuple[np.ndar
     return rng.standard_normal((m, d), dtype), rng.standard_normal((n, d), dtype) + 0.1
 
 
+def sum_all_pairs() -> None:
+    """Keeps this process from taking the expansion, for benchmarks of the sums themselves."""
+    from shiftgauge._engine import plan
+
+    plan._WORTH_A_PILOT = np.inf
+
+
 def timed(call: Call) -> tuple[float, Any]:
     start = time.perf_counter()
     value = call()

@@ -13,7 +13,7 @@ from typing import Any
 
 import numpy as np
 
-from benchmarks.harness import Call, machine, normal_pair, print_table, race
+from benchmarks.harness import Call, machine, normal_pair, print_table, race, sum_all_pairs
 
 OURS, BLOCKED = "shiftgauge", "PyTorch, hand-blocked"
 AGREEMENT = {"float32": 2e-5, "float64": 1e-11}
@@ -33,6 +33,7 @@ def unbiased(total: Callable[[Any, Any], Any], x: Any, y: Any) -> Any:
 def ours(n: int, d: int, dtype: str) -> Call:
     import shiftgauge as sg
 
+    sum_all_pairs()
     x, y, gamma = problem(n, d, dtype)
     return lambda: sg.mmd2(x, y, kernel=sg.Gaussian((2 * gamma) ** -0.5))
 
@@ -82,10 +83,14 @@ def torch_int8(n: int, d: int, dtype: str) -> Call:
 
 
 def torch_blocked(n: int, d: int, dtype: str) -> Call:
+    return blocked(*problem(n, d, dtype))
+
+
+def blocked(source: np.ndarray, target: np.ndarray, gamma: float) -> Call:
+    """The Gaussian MMD^2 in PyTorch, block by block. The rows must fill whole blocks."""
     import torch
 
-    *arrays, gamma = problem(n, d, dtype)
-    x, y = map(torch.from_numpy, arrays)
+    x, y, n = torch.from_numpy(source), torch.from_numpy(target), len(source)
     side = min(n, 1024)
     buffer = torch.empty(side, side, dtype=x.dtype)
 

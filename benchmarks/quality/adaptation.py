@@ -88,41 +88,6 @@ def nystrom() -> None:
     print_table("Nystrom's objective at 20,000 rows", ["data", "above the exact one"], rows)
 
 
-def step(loss: Any, n: int) -> Call:
-    import torch
-
-    x, y = (torch.from_numpy(z).requires_grad_() for z in normal_pair(n, n, 64))
-    return lambda: torch.autograd.grad(loss(x, y), (x, y))[0].numpy()
-
-
-def our_loss(n: int) -> Call:
-    return step(sg.torch.MMDLoss(kernel=sg.Gaussian(128**0.5)), n)
-
-
-def cdist_loss(n: int) -> Call:
-    import torch
-
-    def total(a: torch.Tensor, b: torch.Tensor) -> torch.Tensor:
-        return torch.exp(torch.cdist(a, b).square() / -256).sum()
-
-    return step(
-        lambda x, y: (total(x, x) + total(y, y) - 2 * n) / (n * (n - 1)) - 2 * total(x, y) / n**2, n
-    )
-
-
-def loss() -> None:
-    rows = []
-    for n in (32, 256, 4096):
-        (own, found), (peer, wanted) = race(
-            {"ours": our_loss, "cdist": cdist_loss}, [n], np.array
-        ).values()
-        if abs(found - wanted).max() > 1e-3 * abs(wanted).max():
-            raise SystemExit(f"the gradients disagree at {n} rows")
-        rows.append([f"{n:,} + {n:,}", 1e3 * own, f"{1e3 * peer:.4g}", peer / own])
-    header = ["rows", "`MMDLoss`", "autograd through `torch.cdist`", "ratio"]
-    print_table("Forward and backward, d = 64, float32, in milliseconds", header, rows)
-
-
 def published() -> None:
     if not public_data.ROOT.exists():
         raise SystemExit(public_data.ABSENT)
@@ -176,4 +141,4 @@ def defaults() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, tca, nystrom, loss, published, defaults)
+    run_sections(__doc__, tca, nystrom, published, defaults)

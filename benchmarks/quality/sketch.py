@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from level import Case, Rng, clustered, split
 
 import shiftgauge as sg
 from benchmarks.harness import (
@@ -19,6 +18,7 @@ from benchmarks.harness import (
     rate,
     run_sections,
 )
+from benchmarks.quality.level import Case, Rng, clustered, split
 from benchmarks.quality.sketch_shifts import ROWS, SHIFTS, Shift
 
 MILLION = 1_000_000

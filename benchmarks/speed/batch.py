@@ -24,10 +24,13 @@ from benchmarks.harness import (
     own_process,
     print_table,
     run_sections,
+    sum_all_pairs,
     timed,
 )
 
 KERNEL = sg.Gaussian(6.0)
+
+sum_all_pairs()  # in the processes that this one starts, too
 
 
 def write(folder: str, rows: int, width: int) -> None:

@@ -23,9 +23,12 @@ from benchmarks.harness import (
     own_process,
     print_table,
     run_sections,
+    sum_all_pairs,
 )
 
 N = 8192
+
+sum_all_pairs()  # in the processes that this one starts, too
 
 
 def gaussian(d: int, scale: float = 1) -> sg.Gaussian:

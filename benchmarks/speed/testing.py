@@ -16,10 +16,13 @@ from benchmarks.harness import (
     print_table,
     race,
     run_sections,
+    sum_all_pairs,
 )
 
 RESAMPLES, D = 999, 64
 KERNEL = sg.Gaussian((2 * D) ** 0.5)
+
+sum_all_pairs()  # in the processes that this one starts, too
 
 
 def over_mmd2() -> None:
@@ -37,6 +40,12 @@ def over_mmd2() -> None:
     )
     rows = ([name, seconds, f"{seconds / best['`mmd2`']:.2f}"] for name, seconds in best.items())
     print_table("16,384 + 16,384 rows, d = 64, float32", ["", "seconds", "times `mmd2`"], rows)
+
+
+def small() -> None:
+    x, y = normal_pair(64, 64, 16)
+    best = best_times({"default": partial(sg.mmd_test, x, y, rng=0)}, rounds=300)
+    print_table("A default test of 64 + 64 rows", ["ms"], [[1e3 * best["default"]]])
 
 
 def our_test(n: int) -> Call:
@@ -140,4 +149,4 @@ def large() -> None:
 
 
 if __name__ == "__main__":
-    run_sections(__doc__, over_mmd2, two_sample_peers, independence, large)
+    run_sections(__doc__, over_mmd2, small, two_sample_peers, independence, large)
