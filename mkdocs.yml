@@ -66,6 +66,7 @@ nav:
   - Evidence:
       - docs/evidence/README.md
       - docs/evidence/performance.md
+      - docs/evidence/expansion.md
       - docs/evidence/accuracy.md
       - docs/evidence/integers.md
       - docs/evidence/sketch.md
