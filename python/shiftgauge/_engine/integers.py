@@ -174,21 +174,34 @@ def _exact_roundings(pool: _Pool, centre: Doubles | None) -> list[Rounding]:
 
 
 def _random_roundings(pool: _Pool, centre: Doubles | None, least_size: float) -> list[Rounding]:
-    """Return the roundings that the setting allows, each with the noise that keeps its promise.
-
-    To first order a row of weight w moves MMD^2 by 2 w times the mean change in its kernel values.
-    Different rows move it independently, and copies of a row together.
-    """
+    """Return the roundings that the setting allows, each with the noise that keeps its promise."""
     setting = settings.current().precision
-    squared_weights = _most_squared_weights(pool.copies, least_size)
-    noise = SUM_ERROR[setting] / _DEVIATIONS / (2 * math.sqrt(squared_weights))
-    bias = SUM_ERROR[setting] / 4  # MMD^2 moves by at most twice the bias.
+    noise, bias = _allowed(_most_squared_weights(pool.copies, least_size))
     if centre is None:
         centre = np.zeros(pool.probe.width)
     # The first wins a tie, so a CPU with no faster instructions for int8 keeps the finer numbers.
     return [
         Rounding(bits, centre, noise, bias) for bits in ((16, 8) if setting == "fast" else (16,))
     ]
+
+
+def in_float16(job: Job, least_size: float) -> Precision:
+    """Return a precision that lets a GPU round the rows. It allows for copies itself."""
+    size = sum(sample.size for sample in job.factors[0].rows)
+    noise, bias = _allowed(size / least_size**2)
+    rounding = Rounding(11, np.empty(0), noise, bias * 2 * least_size / size)
+    return job.precision._replace(rounding=rounding)
+
+
+def _allowed(squared_weights: float) -> tuple[float, float]:
+    """Return the noise and the bias that keep the promise, given the rows' summed squared weights.
+
+    To first order a row of weight w moves MMD^2 by 2 w times the mean change in its kernel values.
+    Different rows move it independently, and copies of a row together.
+    """
+    error = SUM_ERROR[settings.current().precision]
+    # MMD^2 moves by at most twice the bias.
+    return error / _DEVIATIONS / (2 * math.sqrt(squared_weights)), error / 4
 
 
 def _most_squared_weights(copies: NDArray[np.intp], least_size: float) -> float:

@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 DEFAULT_MEMORY = 10**9
 """The memory limit for inputs that are not in memory to begin with."""
 
-_EXPANSION_MEMORY = 2**26  # Its passes read the rows in chunks of this many bytes at most.
+_EXPANSION_MEMORY = 2**26  # On the CPU, its passes read at most this many bytes at a time.
 _WORTH_A_PILOT, _PILOT_COST_BY_COLUMN = 2e10, 3e7  # A pilot then adds under 5% to a plain sum.
 _MOST_EXPANDED = 16  # samples
 _ERROR_IN_FLOAT64 = 1e-12
@@ -73,8 +73,9 @@ def expansion_of(factor: Factor, weights: Doubles | None = None) -> Expansion:
     job = summing_job([factor])
     backend = _backend(job, None, None)
     if not isinstance(backend, Batch):
-        backend = Batch(backend, _EXPANSION_MEMORY)
-    return Expansion(job, replace(backend, memory=min(backend.memory, _EXPANSION_MEMORY)), weights)
+        backend = Batch(backend, DEFAULT_MEMORY)
+    most = DEFAULT_MEMORY if isinstance(backend.inner, Gpu) else _EXPANSION_MEMORY
+    return Expansion(job, replace(backend, memory=min(backend.memory, most)), weights)
 
 
 def resumes_otherwise() -> bool:
@@ -92,7 +93,8 @@ def expansion_tolerance(factors: Sequence[Factor], segments: Segments) -> float 
     """Return the error in MMD^2 that an expansion may make, or None if none is worth a pilot."""
     (formula, samples, _), setting = factors[0], settings.current().precision
     cost = factors[0].pairs() * pair_cost(samples[0].width, len(formula.terms))
-    if cost < _WORTH_A_PILOT + _PILOT_COST_BY_COLUMN * samples[0].width:
+    least = _WORTH_A_PILOT + _PILOT_COST_BY_COLUMN * samples[0].width
+    if cost < least or (_wants_gpu(samples) and cost < least * Gpu.speed):
         return None
     is_possible = (
         len(factors) == 1
@@ -166,9 +168,11 @@ def _backend(job: Job, operand: Sample | None, out: Any) -> Backend:
 
 
 def _with_integers(job: Job, backend: Backend, least_size: float) -> Plan:
-    """Return the plan in integers, if they are accurate enough and faster."""
+    """Return the plan with rounded rows, if those are accurate enough and faster."""
     if backend is _CPU:
         return Plan(job._replace(precision=integers.choose(job, least_size).precision), backend)
+    if isinstance(backend, Gpu):
+        return Plan(job._replace(precision=integers.in_float16(job, least_size)), backend)
 
     from shiftgauge._engine.backends.batch.backend import Batch
 

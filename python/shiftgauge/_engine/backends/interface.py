@@ -60,13 +60,13 @@ class Arithmetic(enum.Enum):
 
 
 class Rounding(NamedTuple):
-    """How a job rounds its rows to whole numbers, to take their inner products in integers.
+    """How a job rounds its rows, to take their inner products in integers or in float16.
 
     A row's rounding depends on its values and on this record alone, so all a job's tiles agree.
     """
 
     bits: int
-    """8 or 16."""
+    """8 or 16; or 11 for float16, which a GPU takes only if its rows keep to these limits."""
     centre: Doubles
     noise: float
     """The standard deviation by which rounding one row may move a kernel value before that pair is
@@ -82,7 +82,7 @@ class Precision(NamedTuple):
     tolerance: float
     """The error that rounding may cause in an entry before its distance is taken by differences."""
     rounding: Rounding | None = None
-    """If given, inner products are taken in integers. Only the CPU's segment sums may have it."""
+    """If given, the rows are rounded. Only segment sums may have it."""
 
 
 class Job(NamedTuple):

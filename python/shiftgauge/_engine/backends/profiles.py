@@ -85,3 +85,8 @@ def length_range(term: Term, magnitude: float, width: int) -> tuple[float, float
 
 UNBOUNDED: frozenset[Profile] = frozenset(["identity", "energy", "polynomial"])
 """The profiles that grow with the rows. All others fall from 1 to 0 at the pace of their scale."""
+
+SMOOTH: frozenset[Profile] = frozenset(
+    ["gaussian", "matern32", "matern52", "inverse_multiquadric", "rational_quadratic"]
+)
+"""The bounded profiles that have no kink at a distance of 0."""

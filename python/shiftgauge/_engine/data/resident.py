@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -50,6 +51,12 @@ def moved(values: Any, device: Any, dtype: torch.dtype | None = None) -> Tensor:
         return values.to(device, dtype)
     # A copy by NumPy would do twice the work. PyTorch takes no negative strides.
     return torch.tensor(np.ascontiguousarray(values), device=device).to(dtype=dtype)
+
+
+@functools.lru_cache(maxsize=256)
+def constant(values: tuple[Any, ...], device: Any, dtype: torch.dtype) -> Tensor:
+    """Return some numbers as a tensor that is copied to the device only once. Do not change it."""
+    return torch.tensor(values, dtype=dtype, device=device)
 
 
 def on_device(sample: Sample, device: Any, dtype: torch.dtype) -> Tensor:

@@ -10,7 +10,7 @@ from __future__ import annotations
 import dataclasses
 import math
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -20,6 +20,14 @@ from shiftgauge._base.types import Doubles, Floats, Indices
 from shiftgauge._engine.backends.interface import Backend, Factor, Formula, Job, Segments
 from shiftgauge._engine.backends.profiles import Term
 from shiftgauge._engine.data.sample import Sample
+from shiftgauge._engine.expansion.places import (
+    beside,
+    empty_beside,
+    library,
+    on_host,
+    placed,
+    sample_of,
+)
 from shiftgauge._engine.host import small_gram
 
 WIDEST = 4096
@@ -35,11 +43,12 @@ _STEPS = 512  # The tail is searched at this many measures, for its largest size
 class Lifted(NamedTuple):
     """Holds some rows as a head takes them."""
 
-    features: Floats
+    features: Any
+    """They are where the rows are, and all else is on the host."""
     factors: Doubles
     squares: Doubles
     """Each row's squared distance from the centre, in the head's own unit."""
-    own_heads: Doubles
+    own_heads: Floats
     """The head between each row and itself."""
     own_kernels: Doubles | float
 
@@ -47,10 +56,16 @@ class Lifted(NamedTuple):
 def _centred(rows: Floats, centre: Doubles, unit: float, features: Floats) -> Doubles:
     """Write the rows, centred and scaled, to the first features, and return their squares."""
     own = features[:, : rows.shape[1]]
-    np.subtract(rows, centre.astype(features.dtype), out=own)
+    library(own).subtract(rows, beside(centre, own), out=own)
     own *= 1 / unit
     features[:, -1] = 1
-    return np.einsum("ij,ij->i", own, own).astype(np.float64)
+    return _inner_products(own, own)
+
+
+def _inner_products(rows: Any, others: Any) -> Doubles:
+    """Return each row's inner product with its own row of the others, or with their one row."""
+    is_array = isinstance(rows, np.ndarray)  # PyTorch's einsum might round to TF32.
+    return on_host(np.einsum("ij,ij->i", rows, others) if is_array else (rows * others).sum(1))
 
 
 @dataclass(frozen=True)
@@ -86,10 +101,10 @@ class Taylor:
 
     def lifted(self, rows: Floats, dtype: np.dtype[np.floating]) -> Lifted:
         width = len(self.centre)
-        features = np.empty((len(rows), self.shape[0]), dtype)
+        features = empty_beside(rows, self.shape[0], dtype)
         squares = _centred(rows, self.centre, self.sigma, features)
         is_far = squares > _FAR
-        features[is_far] = 0
+        features[np.flatnonzero(is_far)] = 0
         start = 0
         for power in range(1, self.order):
             last, start = features[:, start : start + width**power], start + width**power
@@ -127,10 +142,10 @@ class Taylor:
         (factor,), degrees = job.factors, range(2 * self.order + 1)
 
         def side(samples: list[Sample], own: Segments) -> tuple[list[Sample], Segments]:
-            lifted = [self.lifted(sample.on_host(), job.dtype) for sample in samples]
+            lifted = [self.lifted(placed(sample, backend), job.dtype) for sample in samples]
             weights = np.concatenate([each.factors for each in lifted])
             weights *= 1 if own.weights is None else own.weights
-            centred = [Sample("", each.features[:, : len(self.centre)], 0.0) for each in lifted]
+            centred = [sample_of(each.features[:, : len(self.centre)]) for each in lifted]
             return centred, own._replace(weights=weights)
 
         first, of_rows = side(list(factor.rows), rows)
@@ -168,15 +183,16 @@ class Quadratic:
         return _core.pair_cost(len(self.centre), len(self.formula.terms) + 3)
 
     def lifted(self, rows: Floats, dtype: np.dtype[np.floating]) -> Lifted:
-        features = np.empty((len(rows), self.shape[0]), dtype)
+        features = empty_beside(rows, self.shape[0], dtype)
         squares = _centred(rows, self.centre, math.sqrt(self.typical), features)
         if self._is_dot:
             centre = self.centre / math.sqrt(self.typical)
-            along = np.einsum("ij,j->i", features[:, :-2], centre.astype(dtype))
-            features[:, -2] = along + np.square(centre).sum() / 2
-            own = squares + 2 * features[:, -2]
+            along = _inner_products(features[:, :-2], beside(centre[None], features))
+            along += np.square(centre).sum() / 2
+            own = squares + 2 * along
         else:
-            features[:, -2], own = squares / 2, np.zeros(1)
+            along, own = squares / 2, np.zeros(1)
+        features[:, -2] = beside(along, features)
         heads = np.polynomial.polynomial.polyval(own, self.coefficients)
         return Lifted(features, np.ones(len(rows)), squares, heads, self._kernel_at(own))
 

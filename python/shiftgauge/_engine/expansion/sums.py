@@ -133,7 +133,7 @@ class Expansion:
     def _head_share(self) -> float:
         """Return the cost of the moments and of both passes' reading, over that of all pairs."""
         height, breadth = self._head.shape
-        lifting = (_ROW_COST + _VALUE_COST * height) * self._backend.speed
+        lifting = _ROW_COST * self._backend.speed + _VALUE_COST * height
         cost = self._whole.size * (height * breadth / 2 + 2 * lifting)
         return cost / (self._job.pairs() * self._job.pair_cost())
 

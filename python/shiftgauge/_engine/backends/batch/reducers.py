@@ -67,6 +67,8 @@ class Reducer(abc.ABC):
     """What checkpoints call it, which must never change."""
     may_be_brief: ClassVar[bool] = True
     """Whether a checkpoint may leave out a pass that is cheaper to repeat than to store."""
+    rows_stay: ClassVar[bool] = False
+    """Whether rows that are on a GPU are read where they are, and not through the host."""
 
     formulas: tuple[Formula, ...]
     precision: Precision
@@ -102,12 +104,12 @@ class Reducer(abc.ABC):
         for part in cover(self.cut(tile.rows, length), tile.cols and tile.cols.cut(length)):
             if rows is None or rows.stripe is not part.rows:
                 rows = None  # These are freed before the next are read.
-                rows = Chunk(part.rows)
+                rows = Chunk(part.rows, self.rows_stay)
             self.add(totals, tile, self._against(rows, part.cols), part)
         return totals
 
     def _against(self, rows: Chunk, stripe: Stripe[Readable] | None) -> Sequence[Doubles]:
-        cols = None if stripe is None else Chunk(stripe)
+        cols = None if stripe is None else Chunk(stripe, self.rows_stay)
         return self.compute(job_between(self.formulas, self.precision, rows, cols), rows, cols)
 
 

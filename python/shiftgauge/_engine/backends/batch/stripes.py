@@ -102,10 +102,12 @@ class Stripe(Generic[Source]):
 class Chunk:
     """A stripe whose rows have been read into memory."""
 
-    def __init__(self, stripe: Stripe[Readable]) -> None:
+    def __init__(self, stripe: Stripe[Readable], stays: bool = False) -> None:
+        """Rows on a GPU are left there if `stays`."""
         self.stripe = stripe
         by_piece = (
-            [_in_memory(source, piece.rows) for source in piece.sources] for piece in stripe.pieces
+            [_in_memory(source, piece.rows, stays) for source in piece.sources]
+            for piece in stripe.pieces
         )
         self.stacks: list[Sequence[Sample]] = list(zip(*by_piece, strict=True))
         """The samples to stack, for each factor and then for the operand."""
@@ -114,7 +116,9 @@ class Chunk:
         return Sample("", np.concatenate([sample.values for sample in self.stacks[-1]]), 0.0)
 
 
-def _in_memory(source: Readable, rows: range | Indices) -> Sample:
+def _in_memory(source: Readable, rows: range | Indices, stays: bool) -> Sample:
+    if stays and isinstance(source, Sample) and source.device:
+        return source.take(as_index(rows))
     # An array that came over the network may not be aligned.
     return Sample("", np.require(source.read(as_index(rows)), None, "A"), 0.0)
 

@@ -5,19 +5,21 @@ Results that are as large as the input stay on the device if any of the input wa
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+import functools
+import itertools
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-import triton.language as tl
 from torch import Tensor
 
 from shiftgauge import _core
 from shiftgauge._base.progress import Runtime
 from shiftgauge._base.types import Doubles, Indices
-from shiftgauge._engine.backends.gpu import packing, patches, reducers, tasks, tuning
-from shiftgauge._engine.backends.gpu.device import require
+from shiftgauge._engine.backends.gpu import packing, reducers, tasks, tuning
+from shiftgauge._engine.backends.gpu.device import require, triton_version
 from shiftgauge._engine.backends.gpu.tuning import Load, Tuning
 from shiftgauge._engine.backends.interface import (
     Gradient,
@@ -29,7 +31,7 @@ from shiftgauge._engine.backends.interface import (
     SegmentSums,
 )
 from shiftgauge._engine.data import outputs
-from shiftgauge._engine.data.resident import moved, on_device, torch_dtype
+from shiftgauge._engine.data.resident import constant, moved, on_device, torch_dtype
 from shiftgauge._engine.data.sample import Sample, device_of
 
 _THIN = 4  # Up to this many vectors, a matrix product would be mostly padding.
@@ -45,8 +47,10 @@ class _Pass:
         operands: Sequence[Sample] = (),
         row_order: Indices | None = None,
         col_order: Indices | None = None,
-        may_read: bool = True,
+        units: Sequence[Tensor | None] | None = None,
     ) -> None:
+        """A training step gives each factor's unit for `packed`, and reads nothing back."""
+        self._may_read = units is None
         samples = [s for f in job.factors for s in (*f.rows, *(f.cols or ()))]
         held_on = device_of([*samples, *operands])
         self.resident = held_on is not None
@@ -54,15 +58,17 @@ class _Pass:
         require(self.device)
         self.dtype = torch_dtype(job.dtype == np.float64)
         self.symmetric = job.symmetric
-        self.factors = []
-        for factor in job.factors:
+        self.factors, self.specs = [], []
+        for factor, unit in itertools.zip_longest(job.factors, units or ()):
             sides = [self._stacked(factor.rows, row_order)]
             if factor.cols is not None:
                 sides.append(self._stacked(factor.cols, col_order))
             self.rows, self.cols = len(sides[0]), len(sides[-1])
-            self.factors.append(
-                packing.packed(factor.formula, sides, job.precision.tolerance, may_read)
+            tensors, spec = packing.packed(
+                factor.formula, sides, job.precision, self._may_read, unit
             )
+            self.factors.append(tensors)
+            self.specs.append(spec)
         self.terms = sum(len(factor.formula.terms) for factor in job.factors)
         self._pair_cost = job.pair_cost()
         _, _, self._report = runtime
@@ -80,11 +86,12 @@ class _Pass:
 
     def tuning(self, load: Load) -> Tuning:
         """Return the shape for a kernel that has this load on the simplest float32 job."""
-        guarded = any(factor.method == "guarded" for factor in self.factors)
+        guarded = any(spec.method == "guarded" for spec in self.specs)
         if len(self.factors) > 1:
             load = Load.HEAVY
         if self.dtype == torch.float64:
-            load = Load.HEAVY_DOUBLE if load is Load.HEAVY else Load.DOUBLE
+            is_heavy = load is Load.HEAVY or triton_version() < (3, 5)  # That has no float64 dot.
+            load = Load.HEAVY_DOUBLE if is_heavy else Load.DOUBLE
         elif load is Load.HEAVY and guarded:
             load = Load.HEAVY_GUARDED
         elif load is Load.LIGHT and (self.terms > 1 or guarded):
@@ -104,12 +111,11 @@ class _Pass:
                     self._report(launch.done)
 
     def launch(self, kernel: Any, shape: Tuning, launch: tasks.Launch, *arguments: Any) -> None:
-        job = patches.PackedJob(
-            tuple(self.factors), tl.constexpr(self.symmetric), tl.constexpr(shape.side)
-        )
+        specs = (replace(spec, step=min(spec.step, shape.step)) for spec in self.specs)
+        spec = packing.JobSpec(tuple(specs), self.symmetric, shape.side)
         with torch.cuda.device(self.device):
             kernel[(len(launch.bounds),)](
-                job, moved(launch.bounds, self.device), *arguments,
+                tuple(self.factors), spec, moved(launch.bounds, self.device), *arguments,
                 num_warps=shape.warps, num_stages=shape.stages, enable_fp_fusion=True,
             )  # fmt: skip
 
@@ -132,8 +138,20 @@ class _Pass:
     def run(self, kernel: Any, load: Load, *arguments: Any) -> None:
         """Launch a kernel over all of K."""
         shape = self.tuning(load)
-        for launch in self.launches(shape.side, np.array([0, self.rows]), np.array([0, self.cols])):
+        launches: Iterable[tasks.Launch]
+        if self._may_read:
+            launches = self.launches(shape.side, np.array([0, self.rows]), np.array([0, self.cols]))
+        else:
+            launches = _kept_launches(self.rows, shape.side, self._pair_cost, self.device)
+        for launch in launches:
             self.launch(kernel, shape, launch, *arguments)
+
+
+@functools.lru_cache(maxsize=64)
+def _kept_launches(size: int, side: int, pair_cost: float, device: Any) -> list[tasks.Launch]:
+    """Return the launches of a symmetric job, with their tasks on the device for later steps."""
+    launches = tasks.launches(np.array([0, size]), None, 1, side, pair_cost)
+    return [launch._replace(bounds=moved(launch.bounds, device)) for launch in launches]
 
 
 def store(runtime: Runtime, job: Job, out: Any) -> None:
@@ -178,16 +196,29 @@ def matmul(runtime: Runtime, job: Job, v: Sample, mirrored: Sample | None) -> Pr
 
 
 def gradient(runtime: Runtime, job: Job, weights: PairWeights, with_total: bool) -> Gradient:
-    own, split = _Pass(runtime, job, may_read=not with_total), job.factors[0].rows[0].size
+    return _gradient(_Pass(runtime, job), job.factors[0].rows[0].size, weights, with_total)
+
+
+def training_step(
+    runtime: Runtime, job: Job, units: Sequence[Tensor | None], split: int, weights: PairWeights
+) -> Gradient:
+    """Return what `gradient` does for rows that are pooled already, and never wait for them."""
+    return _gradient(_Pass(runtime, job, units=units), split, weights, True)
+
+
+def _gradient(own: _Pass, split: int, weights: PairWeights, with_total: bool) -> Gradient:
     # The weights are scaled up to 1, so that they cannot push small slopes out of float32's range.
-    given = np.array([weights.first, weights.across, weights.second])
-    unit = float(abs(given).max())
-    scaled = moved(given / unit, own.device, own.dtype)
-    outs = tuple(own.zeros(own.rows, factor.width.value) for factor in own.factors)
-    total = own.zeros(1) if with_total else None
-    own.run(reducers.gradient, Load.HEAVY, split, scaled, outs, total, weights.diagonal)
-    found = [own.returned(out.mul_(2 * unit)) for out in outs]
-    return Gradient(found, None if total is None else own.returned(total * unit)[0])
+    given = weights.first, weights.across, weights.second
+    unit = max(map(abs, given))
+    scaled = constant(tuple(weight / unit for weight in given), own.device, own.dtype)
+    # All the results lie in one tensor, which one launch clears and one scales.
+    sizes = [own.rows * spec.width for spec in own.specs]
+    results = own.zeros(sum(sizes) + 1)
+    *outs, total = torch.split(results, [*sizes, 1])
+    arguments = split, scaled, tuple(outs), total if with_total else None, weights.diagonal
+    own.run(reducers.gradient, Load.HEAVY, *arguments)
+    results *= 2 * unit
+    return Gradient([own.returned(out.view(own.rows, -1)) for out in outs], own.returned(total)[0])
 
 
 class _Sorted(NamedTuple):

@@ -9,11 +9,11 @@ from typing import Any
 
 _ON_THE_CPU = 'or compute on the CPU with config(device="cpu")'
 _SURELY_FITS = 2**26
-_OLDEST_TRITON = (3, 7)
+_OLDEST_TRITON = (3, 4)
 _TRITON = f"Triton {'.'.join(map(str, _OLDEST_TRITON))} or later"
 _GET_TRITON = (
     "PyTorch works only with the Triton that it comes with, so move to a CUDA build of PyTorch "
-    "2.12 or later for Linux"
+    "2.8 or later for Linux"
 )
 
 
@@ -46,11 +46,17 @@ def obstacle(device: Any = None) -> Exception | None:
     return None
 
 
+def triton_version() -> tuple[int, ...]:
+    import triton
+
+    return tuple(map(int, triton.__version__.split(".")[:2]))
+
+
 def _what_triton_lacks() -> str | None:
     """Return what is missing and how to get it, or None."""
     import triton
 
-    if tuple(map(int, triton.__version__.split(".")[:2])) < _OLDEST_TRITON:
+    if triton_version() < _OLDEST_TRITON:
         return f"{_TRITON}, not {triton.__version__}; {_GET_TRITON}"
     # Triton builds its launcher with the first of these, against Python's headers.
     if not any(map(shutil.which, filter(None, [os.environ.get("CC"), "gcc", "clang"]))):

@@ -46,8 +46,8 @@ def compiled(term: Term) -> tuple[str, tuple[float, float, float, float]]:
 
 
 @triton.jit
-def value(factor: tl.tuple, term: tl.constexpr, h: tl.tensor) -> tl.tensor:
-    form: tl.constexpr = factor.forms[term]
+def value(factor: tl.tuple, spec: tl.constexpr, term: tl.constexpr, h: tl.tensor) -> tl.tensor:
+    form: tl.constexpr = spec.form(term)
     constants = factor.constants + 4 * term
     a, b, c = tl.load(constants), tl.load(constants + 1), tl.load(constants + 2)
     if form == "decay":
@@ -76,9 +76,9 @@ def value(factor: tl.tuple, term: tl.constexpr, h: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def slope(factor: tl.tuple, term: tl.constexpr, h: tl.tensor) -> tl.tensor:
+def slope(factor: tl.tuple, spec: tl.constexpr, term: tl.constexpr, h: tl.tensor) -> tl.tensor:
     """Return the derivative with respect to h. At a kernel's kink, a distance of 0, it is 0."""
-    form: tl.constexpr = factor.forms[term]
+    form: tl.constexpr = spec.form(term)
     constants = factor.constants + 4 * term
     a, b, c = tl.load(constants), tl.load(constants + 1), tl.load(constants + 2)
     apart = h > tl.full([], 1e-34 if h.dtype == tl.float32 else 1e-290, h.dtype)
@@ -94,9 +94,9 @@ def slope(factor: tl.tuple, term: tl.constexpr, h: tl.tensor) -> tl.tensor:
     elif form == "inverse_multiquadric":
         shape = tl.rsqrt(1 + a * h) / (1 + a * h)
     elif form == "rational_quadratic":
-        shape = value(factor, term, h) / (1 + a * h)
+        shape = value(factor, spec, term, h) / (1 + a * h)
     elif form == "distance" or form == "power":
-        shape = tl.where(apart, -value(factor, term, h) / safe, 0)
+        shape = tl.where(apart, -value(factor, spec, term, h) / safe, 0)
     elif form == "linear":
         shape = tl.full(h.shape, 1, h.dtype)
     else:
@@ -115,16 +115,16 @@ def _raised(base: tl.tensor, degree: tl.tensor) -> tl.tensor:
 
 
 @triton.jit
-def mean_value(factor: tl.tuple, h: tl.tensor) -> tl.tensor:
-    k = value(factor, 0, h)
-    for term in tl.static_range(1, len(factor.forms)):
-        k += value(factor, term, h)
-    return k / len(factor.forms)
+def mean_value(factor: tl.tuple, spec: tl.constexpr, h: tl.tensor) -> tl.tensor:
+    k = value(factor, spec, 0, h)
+    for term in tl.static_range(1, spec.n_terms):
+        k += value(factor, spec, term, h)
+    return k / spec.n_terms
 
 
 @triton.jit
-def mean_slope(factor: tl.tuple, h: tl.tensor) -> tl.tensor:
-    g = slope(factor, 0, h)
-    for term in tl.static_range(1, len(factor.forms)):
-        g += slope(factor, term, h)
-    return g / len(factor.forms)
+def mean_slope(factor: tl.tuple, spec: tl.constexpr, h: tl.tensor) -> tl.tensor:
+    g = slope(factor, spec, 0, h)
+    for term in tl.static_range(1, spec.n_terms):
+        g += slope(factor, spec, term, h)
+    return g / spec.n_terms

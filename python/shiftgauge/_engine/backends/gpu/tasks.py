@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Iterator
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,7 +17,7 @@ _LAUNCH_TASKS = 2**20
 
 
 class Launch(NamedTuple):
-    bounds: Indices  # [task, 4]: first row, end of rows, first column, end of columns
+    bounds: Any  # [task, 4]: first row, end of rows, first column, end of columns
     row_segments: Indices
     col_segments: Indices
     done: float  # the share of the job, once it ends

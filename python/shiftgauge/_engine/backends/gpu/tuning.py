@@ -11,6 +11,8 @@ from typing import NamedTuple
 
 LONGEST_SIDE = 128
 """The longest side of a patch. As many rows of zeros follow the last, so loads need no mask."""
+LONGEST_STEP = 64
+"""Wide rows are padded to a multiple of this many features."""
 
 
 class Load(enum.Enum):
@@ -33,20 +35,22 @@ class Tuning(NamedTuple):
     warps: int
     stages: int
     """With three, the next features are fetched while these are multiplied."""
+    step: int = 16
+    """The most features in one product."""
 
 
 SMALLEST = Tuning(16, 1, 2)
 """For short segments. A tensor core takes no smaller operands."""
 
 _ANY = {
-    Load.LIGHT: Tuning(64, 4, 3),
-    Load.MEDIUM: Tuning(64, 8, 3),
+    Load.LIGHT: Tuning(64, 4, 3, 64),
+    Load.MEDIUM: Tuning(64, 8, 3, 32),
     Load.HEAVY: Tuning(32, 8, 2),
     Load.HEAVY_GUARDED: Tuning(16, 4, 2),
     Load.DOUBLE: Tuning(32, 4, 2),
     Load.HEAVY_DOUBLE: Tuning(16, 4, 2),
 }
-_HOPPER = _ANY | {Load.LIGHT: Tuning(128, 8, 3), Load.HEAVY_GUARDED: Tuning(32, 8, 1)}
+_HOPPER = _ANY | {Load.LIGHT: Tuning(128, 8, 3, 64), Load.HEAVY_GUARDED: Tuning(32, 8, 2)}
 
 
 def choose(capability: tuple[int, int], load: Load) -> Tuning:
