@@ -31,6 +31,7 @@ from shiftgauge._engine.primitives import (
     segment_sums_by_kernel,
     store,
     sums_against,
+    training_step,
 )
 from shiftgauge._engine.small import small_sums
 
@@ -76,4 +77,5 @@ __all__ = [
     "store",
     "sums_against",
     "trace_km",
+    "training_step",
 ]

@@ -9,10 +9,12 @@ import numpy as np
 
 from shiftgauge._base import progress, settings
 from shiftgauge._base.types import Doubles, Floats
+from shiftgauge._engine import precision
 from shiftgauge._engine.backends.interface import (
     Factor,
     Formula,
     Gradient,
+    Job,
     Margins,
     PairWeights,
     Segments,
@@ -90,6 +92,20 @@ def gradient(factors: Sequence[Factor], weights: PairWeights, with_total: bool =
     """
     job, backend = plan(factors, sums=with_total)
     return backend.gradient(job, weights, with_total)
+
+
+def training_step(
+    factors: Sequence[Factor], units: Sequence[Any], split: int, weights: PairWeights
+) -> Gradient:
+    """Return what `gradient` does, for pooled rows on a GPU, with no wait for the device.
+
+    The first `split` rows are one sample. Nothing is known of the values, so their type decides.
+    A factor's scales are multiplied by its unit, a number on the device, unless that is None.
+    """
+    from shiftgauge._engine.backends.gpu import core
+
+    job = Job(factors, precision.choose(settings.current().precision, factors, None))
+    return core.training_step(progress.runtime(), job, units, split, weights)
 
 
 def segment_sums(

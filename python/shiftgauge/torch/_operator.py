@@ -21,7 +21,7 @@ from shiftgauge._engine.kernels import fitting
 from shiftgauge._engine.kernels.classes import Kernel
 from shiftgauge._learn.adaptation import joint
 from shiftgauge._stats.mmd import estimators
-from shiftgauge.torch import _plain
+from shiftgauge.torch import _on_gpu, _plain
 
 _NO_SECOND = "the MMD losses have no second derivative"
 
@@ -87,16 +87,20 @@ def _evaluated(tensors: Sequence[Tensor], options: str, with_gradients: bool) ->
 def _on_engine(tensors: Sequence[Tensor], options: str, with_gradients: bool) -> list[Tensor]:
     variables, kernels, estimator = _arguments(tensors, options)
     dtype, device = _plain.loss_dtype(tensors), tensors[0].device
-    try:
-        samples = [_engine.as_samples(pair) for pair in variables]
-    except NotFiniteError:
-        shapes = [(), *(tensor.shape for tensor in tensors if with_gradients)]
-        return [torch.full(shape, torch.nan, dtype=dtype, device=device) for shape in shapes]
-    factors = joint.factors_of(samples, kernels, estimator)
-    if with_gradients:
-        value, gradients = joint.with_gradients(factors, estimator)
+    value: Any
+    if with_gradients and device.type == "cuda" and _on_gpu.is_allowed():
+        value, gradients = _on_gpu.step(variables, kernels, estimator)
     else:
-        value, gradients = estimators.of_factors(factors, estimator), []
+        try:
+            samples = [_engine.as_samples(pair) for pair in variables]
+        except NotFiniteError:
+            shapes = [(), *(tensor.shape for tensor in tensors if with_gradients)]
+            return [torch.full(shape, torch.nan, dtype=dtype, device=device) for shape in shapes]
+        factors = joint.factors_of(samples, kernels, estimator)
+        if with_gradients:
+            value, gradients = joint.with_gradients(factors, estimator)
+        else:
+            value, gradients = estimators.of_factors(factors, estimator), []
     found = [torch.as_tensor(each, dtype=dtype, device=device) for each in (value, *gradients)]
     if estimator == "biased":
         found[0] = found[0].clamp(min=0)

@@ -6,15 +6,17 @@ Nothing here reads a value back from the device, so values are not checked.
 from __future__ import annotations
 
 import contextlib
+import functools
 import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import torch
 from torch import Tensor
 
 from shiftgauge import _core
-from shiftgauge._engine import Sample
+from shiftgauge._engine import Formula, Sample
 from shiftgauge._engine.backends import profiles
 from shiftgauge._engine.kernels import bandwidth
 from shiftgauge._engine.kernels.classes import Kernel, RadialKernel
@@ -41,25 +43,28 @@ def mmd2(
     variables: Sequence[Mapping[str, Tensor]], kernels: Sequence[Kernel], estimator: str
 ) -> Tensor:
     tensors = [tensor for pair in variables for tensor in pair.values()]
-    if len(devices := {str(tensor.device) for tensor in tensors}) > 1:
-        raise ValueError(f"the tensors must be on one device, not on {sorted(devices)}")
-    dtype = loss_dtype(tensors)
-    m, n = (len(tensor) for tensor in tensors[:2])
+    pools, m, n = pooled(variables, estimator)
     left_out = 1 if estimator == "unbiased" else 0  # The pairs of each row with itself.
-    if min(m, n) <= left_out:
-        raise ValueError(
-            f"the {estimator} estimator needs at least {1 + left_out} rows in each batch"
-        )
     with without_autocast(tensors[0].device):
-        k = math.prod(
-            _gram(_pooled(pair, m, n).to(dtype), kernel)
-            for pair, kernel in zip(variables, kernels, strict=True)
-        )
+        k = math.prod(map(_gram, pools, kernels))
         assert isinstance(k, Tensor)
         if left_out:
             k = k - torch.diag(k.diagonal())
         within = k[:m, :m].sum() / (m * (m - left_out)) + k[m:, m:].sum() / (n * (n - left_out))
         return within - 2 * k[:m, m:].mean() + nan_unless_finite(tensors)
+
+
+def pooled(
+    variables: Sequence[Mapping[str, Tensor]], estimator: str
+) -> tuple[list[Tensor], int, int]:
+    """Return each variable's x above its y, in the type of the loss, and their numbers of rows."""
+    tensors = [tensor for pair in variables for tensor in pair.values()]
+    if len(devices := {str(tensor.device) for tensor in tensors}) > 1:
+        raise ValueError(f"the tensors must be on one device, not on {sorted(devices)}")
+    m, n = (len(tensor) for tensor in tensors[:2])
+    if min(m, n) < (least := 2 if estimator == "unbiased" else 1):
+        raise ValueError(f"the {estimator} estimator needs at least {least} rows in each batch")
+    return [_pooled(pair, m, n).to(loss_dtype(tensors)) for pair in variables], m, n
 
 
 def _pooled(pair: Mapping[str, Tensor], m: int, n: int) -> Tensor:
@@ -72,17 +77,20 @@ def _pooled(pair: Mapping[str, Tensor], m: int, n: int) -> Tensor:
     return torch.cat([x, y])
 
 
+def fitted(kernel: Kernel, z: Tensor) -> tuple[Formula, Tensor | None]:
+    """Return a kernel's formula; and if it has no bandwidth, the unit of its distances."""
+    if isinstance(kernel, RadialKernel) and kernel.sigma is None:
+        formula = kernel._at_median(1.0)._formula()
+        return formula, _median(z.detach(), formula.metric)
+    # Any other kernel needs only the width.
+    return kernel._fitted([Sample("x", np.empty((0, z.shape[1])), 0.0)])._formula(), None
+
+
 def _gram(z: Tensor, kernel: Kernel) -> Tensor:
-    unfitted = isinstance(kernel, RadialKernel) and kernel.sigma is None
-    if isinstance(kernel, RadialKernel):
-        metric, terms = (kernel._at_median(1.0) if unfitted else kernel)._formula()
-    else:  # which needs only the width
-        metric, terms = kernel._fitted(
-            [Sample("x", torch.empty(0, z.shape[1], device="cpu").numpy(), 0.0)]
-        )._formula()
+    (metric, terms), unit = fitted(kernel, z)
     measures = z @ z.T if metric == "dot" else _distances(z, metric)
-    if unfitted:
-        measures = measures / _median(z.detach(), measures.detach())
+    if unit is not None:
+        measures = measures / unit
     return torch.stack([profiles.value(term, measures) for term in terms]).mean(dim=0)
 
 
@@ -97,15 +105,23 @@ def _distances(z: Tensor, metric: str) -> Tensor:
     return torch.where(apart, squares, 1).sqrt() * apart
 
 
-def _median(z: Tensor, distances: Tensor) -> Tensor:
+def _median(z: Tensor, metric: str) -> Tensor:
     """Return the median of the positive distances, as `median_distance` takes it."""
     if len(z) > bandwidth.SUBSAMPLE:
-        ranked = (
-            z @ torch.as_tensor(_core.direction(z.shape[1]), dtype=z.dtype, device=z.device)
-        ).argsort()
-        rows = bandwidth.evenly_spaced(ranked)
-        distances = distances[rows][:, rows]
-    falling = distances.triu(1).flatten().sort(descending=True).values
-    positive = (falling > 0).sum()
-    middle = falling[torch.stack([(positive - 1).clamp(min=0) // 2, positive // 2])].mean()
-    return torch.where(positive > 0, middle, 1)
+        direction, places = _subsample(*z.shape, z.device, z.dtype)
+        z = z[(z * direction).sum(1).argsort()[places]]
+    power = 2 if metric == "euclidean" else 1
+    if z.is_cuda or z.is_cpu:
+        distances = torch.nn.functional.pdist(z, power)
+    else:
+        distances = _distances(z, metric).triu(1).flatten()
+    falling, positive = distances.sort(descending=True).values, (distances > 0).sum()
+    middle = falling[torch.stack([positive - 1, positive]) // 2].mean()
+    return middle.where(positive > 0, 1)
+
+
+@functools.lru_cache(maxsize=64)
+def _subsample(size: int, width: int, device: Any, dtype: torch.dtype) -> tuple[Tensor, Tensor]:
+    """Return the direction that rows are ranked along, and the ranks that are taken."""
+    direction = torch.tensor(_core.direction(width), dtype=dtype, device=device)
+    return direction, torch.tensor(bandwidth.evenly_spaced(np.arange(size)), device=device)

@@ -101,9 +101,8 @@ def factors_of(
     return [Factor(formula, pair) for formula, pair in zip(formulas, variables, strict=True)]
 
 
-def pair_weights(factors: Sequence[Factor], estimator: str) -> PairWeights:
+def pair_weights(m: int, n: int, estimator: str) -> PairWeights:
     """Return the weights under which the sum of K's entries is the MMD^2."""
-    m, n = (sample.size for sample in factors[0].rows)
     if estimator == "biased":
         return PairWeights(1 / m**2, -1 / (m * n), 1 / n**2, diagonal=True)
     return PairWeights(1 / (m * (m - 1)), -1 / (m * n), 1 / (n * (n - 1)), diagonal=False)
@@ -113,8 +112,8 @@ def with_gradients(factors: Sequence[Factor], estimator: str) -> tuple[Any, list
     """Return the MMD^2, and each variable's gradients with respect to x and to y, in one list."""
     # Only `of_factors` keeps the digits of a distance between means, and it needs no pairs.
     apart = means.is_between_means(factors[0].formula)
-    pooled, total = _engine.gradient(factors, pair_weights(factors, estimator), not apart)
-    m = factors[0].rows[0].size
+    m, n = (sample.size for sample in factors[0].rows)
+    pooled, total = _engine.gradient(factors, pair_weights(m, n, estimator), not apart)
     halves = [half for whole in pooled for half in (whole[:m], whole[m:])]
     return estimators.of_factors(factors, estimator) if apart else total, halves
 
@@ -139,8 +138,9 @@ def mmd2_gradient(
     checks.choice("estimator", estimator, estimators.QUADRATIC)
     samples = _engine.as_samples({"x": x, "y": y})
     factors = factors_of([samples], [fitting.checked(kernel)], estimator)
-    (pooled,), _ = _engine.gradient(factors, pair_weights(factors, estimator))
-    found = pooled[: samples[0].size], pooled[samples[0].size :]
+    m, n = (sample.size for sample in samples)
+    (pooled,), _ = _engine.gradient(factors, pair_weights(m, n, estimator))
+    found = pooled[:m], pooled[m:]
     of_x, of_y = (
         _engine.delivered(sample.laid_out_as(data, gradient), samples)
         for sample, data, gradient in zip(samples, (x, y), found, strict=True)
