@@ -9,7 +9,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import shiftgauge as sg
-from tests.support import batch_jobs, reference
+from tests.support import batch_jobs, reference, risky
 from tests.support.cases import (
     ENTRY_ERROR,
     HARD_DATA,
@@ -126,8 +126,8 @@ def test_wide_rows_of_an_ordinary_kind_take_no_differences(rng, launched):
     x, y = normal_pair(rng, 60, 50, 768, np.float32)
     kernel = sg.Gaussian(2.0)
     assert abs(sg.mmd2(*there(x, y), kernel=kernel) - reference.mmd2(x, y, kernel)) < 1e-6
-    (factor,) = launched[0][0].factors
-    assert (factor.method.value, factor.rounded.value) == ("products", False)
+    (spec,) = launched[0][0].specs
+    assert (spec.method, spec.parts) == ("products", 2)
 
 
 @pytest.mark.parametrize("name", HARD_DATA)
@@ -137,7 +137,7 @@ def test_fast_precision_takes_one_product_where_that_keeps_its_promise(rng, laun
         with sg.config(precision="fast"):
             k = back(sg.gram(*there(x, y), kernel=kernel))
         assert abs(k - reference.gram(x, y, kernel)).max() < 2e-3
-    used = [own.factors[0].rounded.value for own, *_ in launched]
+    used = [own.specs[0].parts == 1 for own, *_ in launched]
     compact = name not in ("clusters", "outlier", "heavy tails")
     assert used == [compact, compact, False]
 
@@ -260,22 +260,73 @@ def test_losses(rng, launched):
 
 
 @pytest.mark.skipif(REAL, reason="only the pretended device counts its traffic")
-@pytest.mark.parametrize("name", ["plain", "clusters", "duplicates"])
-def test_a_training_step_reads_the_device_once(name, rng, memory):
+@pytest.mark.parametrize(
+    "kernel", [sg.Laplace([2.0, 5.0]), sg.Matern(scale=0.2), sg.Linear()], ids=repr
+)
+@pytest.mark.parametrize("name", ["offset", "clusters", "duplicates"])
+def test_a_training_step_never_waits(name, kernel, rng, memory):
     x, y = hard_pair(name, rng, 40, 30, 6, np.float32)
-    kernel, tensors = sg.Laplace([2.0, 5.0]), [tensor.requires_grad_() for tensor in there(x, y)]
+    tensors = [tensor.requires_grad_() for tensor in there(x, y)]
+    MMDLoss(kernel=kernel)(*tensors)  # The first step of a shape copies its tasks and constants.
+    memory.uploads = 0
     loss = MMDLoss(kernel=kernel)(*tensors)
     found = gradients_of(loss, tensors)
-    assert memory.reads == 1
-    assert abs(loss.item() - reference.mmd2(x, y, kernel)) < MMD_ERROR[np.float32]
+    assert (memory.reads, memory.uploads) == (0, 0)
+    kernel = kernel.resolve(x, y)
+    size = abs(reference.gram(x, y, kernel)).max()
+    assert abs(loss.item() - reference.mmd2(x, y, kernel)) < MMD_ERROR[np.float32] * max(1, size)
     expected = np.vstack(sg.mmd2_gradient(x.astype(float), y.astype(float), kernel=kernel))
     assert_allclose(back(torch.cat(found)), expected, 0, 1e-4 * abs(expected).max())
 
 
-@pytest.mark.parametrize("lack", ["Triton 3.7 or later", "a C compiler"])
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")  # from NumPy, in Triton's interpreter
+@pytest.mark.parametrize("kernel", [None, sg.Gaussian(1.0)], ids=repr)
+@pytest.mark.parametrize("value", [np.nan, np.inf, 1e30])
+def test_a_training_step_out_of_range_is_nan(value, kernel, rng):
+    x, y = normal_pair(rng, 9, 8, 6, np.float32)
+    y[3, 2] = value
+    tensors = [tensor.requires_grad_() for tensor in there(x, y)]
+    loss = MMDLoss(kernel=kernel)(*tensors)
+    assert all(np.isnan(back(each.detach())).all() for each in (loss, *gradients_of(loss, tensors)))
+
+
+@pytest.mark.parametrize("name", ["plain", "pixels", "copies", "kink"])
+def test_sums_take_one_part_where_its_error_averages_out(name, rng, launched, monkeypatch):
+    monkeypatch.setattr("shiftgauge._engine.integers._FEWEST_PAIRS", 0)
+    x, y = rng.normal(size=(2, 150, 64)).astype(np.float32)
+    if name == "pixels":
+        x, y = (np.rint(8 * z).clip(0) * np.float32(0.9) for z in (x, y + 0.3))
+    if name == "copies":
+        y[:90] = 3 * y[0]
+    kernel = (sg.Laplace if name == "kink" else sg.Gaussian)(scale=80).resolve(x, y)
+    assert abs(sg.mmd2(*there(x, y), kernel=kernel) - reference.mmd2(x, y, kernel)) < 1e-6
+    sg.mmd2(*there(x, y))
+    with sg.config(precision="float32"):
+        sg.mmd2(*there(x, y), kernel=kernel)
+    parts = [own.specs[0].parts for own, *_ in launched]
+    assert parts == [1 if name in ("plain", "pixels") else 2, 2, 2]
+
+
+@pytest.mark.parametrize(
+    "kernel", [sg.Gaussian(20.0), sg.Matern(90.0), sg.Polynomial(gamma=1e-3)], ids=repr
+)
+def test_the_expansion_runs_where_the_rows_are(kernel, rng, memory, monkeypatch):
+    monkeypatch.setattr("shiftgauge._engine.expansion.sums._PILOT_ROWS", 24)
+    monkeypatch.setattr("shiftgauge._engine.expansion.sums.errors.PARTS", 4)
+    monkeypatch.setattr("shiftgauge._engine.expansion.sums.PARTS", 4)
+    monkeypatch.setattr("shiftgauge._engine.expansion.sums._SMALLEST_BLOCK", 100)
+    x, y = risky.falling(rng, 230, 64), risky.falling(rng, 200, 64) + np.float32(0.1)
+    with risky.eagerly() as taken:
+        found = sg.mmd2(*there(x, y), kernel=kernel)
+    assert taken == [True]
+    assert abs(found - reference.mmd2(x, y, kernel)) < 1e-6
+    assert REAL or memory.downloaded < 2 * 66**2 * 8 + x.nbytes  # the moments, and a few rows
+
+
+@pytest.mark.parametrize("lack", ["Triton 3.4 or later", "a C compiler"])
 def test_with_a_broken_triton_a_loss_falls_back_and_says_so_once(lack, rng, monkeypatch, launched):
     if "Triton" in lack:
-        monkeypatch.setattr("triton.__version__", "3.4.0")
+        monkeypatch.setattr("triton.__version__", "3.3.1")
     else:
         monkeypatch.setattr("shutil.which", lambda _: None)
     x, y = normal_pair(rng, 20, 30, 5)
@@ -295,7 +346,7 @@ def test_without_triton_a_loss_still_works_and_the_rest_say_why_not(rng, monkeyp
     assert "gpu" not in sg.info().backends
     assert_allclose(MMDLoss()(*there(x, y)).item(), sg.mmd2(x, y))
     with pytest.raises(
-        ImportError, match=r"Triton 3\.7 or later, and none .* move to a CUDA build"
+        ImportError, match=r"Triton 3\.4 or later, and none .* move to a CUDA build"
     ):
         sg.mmd2(*there(x, y))
 

@@ -18,11 +18,12 @@ from triton.backends.compiler import GPUTarget
 
 import shiftgauge as sg
 from shiftgauge._engine import as_samples
+from shiftgauge._engine.backends.gpu import packing
 from shiftgauge._learn.adaptation import joint
 from tests.support import pretend_gpu
 from tests.support.cases import hard_pair
 
-LEAST_SHARED_MEMORY = 99 * 1024  # of any GPU since compute capability 8.0
+SHARED_MEMORY = {80: 163 * 1024, 89: 99 * 1024, 90: 227 * 1024}
 MOST_SPILLED = 128  # bytes
 RADIAL = [sg.Gaussian(9.0), sg.Laplace(9.0), sg.Matern(9.0), sg.Matern(9.0, nu=2.5)]
 RADIAL += [sg.InverseMultiquadric(9.0), sg.RationalQuadratic(9.0), sg.Energy(), sg.Energy(0.5)]
@@ -40,7 +41,12 @@ def fast():
 def joint_gradient():
     blocks = [as_samples(dict(zip("xy", pair(d), strict=True))) for d in (40, 3)]
     kernels = [sg.Polynomial(), sg.Laplace(metric="manhattan")]
-    joint.gradients(joint.factors_of(blocks, kernels, "biased"), "biased")
+    joint.with_gradients(joint.factors_of(blocks, kernels, "biased"), "biased")
+
+
+def step():
+    x, y = (torch.tensor(z, device="cuda").requires_grad_() for z in pair(256, rows=64))
+    sg.torch.MMDLoss()(x, y)
 
 
 CALLS = {
@@ -60,7 +66,16 @@ CALLS = {
         *pair(64, "clusters", np.float64), kernel=RADIAL[1]
     ),
     "joint gradient": joint_gradient,
+    "training step": step,
 }
+
+
+def split_unrun(*arguments, split=packing._split):
+    """No kernel runs here, so this sets what the packing would have found."""
+    found = split(*arguments)
+    found.side.thresholds.fill_("guarded" in name or "gradient" in name)
+    found.moves.fill_(name != "mmd2, fast")
+    return found
 
 
 def compile_only(kernel, *args, grid, warmup, **options):
@@ -74,7 +89,7 @@ def compile_only(kernel, *args, grid, warmup, **options):
     registers, spilled = map(int, re.findall(rb"REG:(\d+) STACK:(\d+)", usage)[0])
     shared, products = compiled.metadata.shared, set(re.findall(r"\w*mma\w*", compiled.asm["ptx"]))
     print(f"{name:>15}: {registers} registers, {spilled} B spilled, {shared} B shared", *products)
-    if shared > LEAST_SHARED_MEMORY or spilled > MOST_SPILLED:
+    if shared > SHARED_MEMORY[target.arch] or spilled > MOST_SPILLED:
         failed.append(name)
 
 
@@ -88,6 +103,7 @@ if __name__ == "__main__":
         )
     )
     run, triton.JITFunction.run = triton.JITFunction.run, compile_only
+    packing._split = split_unrun
     failed, capability = [], divmod(target.arch, 10)
     with pretend_gpu.installed(pytest.MonkeyPatch(), capability), sg.config(device="cuda"):
         for name in sys.argv[2:] or CALLS:

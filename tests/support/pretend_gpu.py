@@ -1,7 +1,7 @@
 """A CUDA device for machines that have none.
 
 Triton's interpreter runs the real kernels. Two things that it does not check are added here: that
-host and device memory never mix, and that tensor cores keep only 11 bits of each operand.
+host and device memory never mix, and that tensor cores keep only 11 bits of an operand.
 """
 
 import contextlib
@@ -38,7 +38,7 @@ class Memory(TorchFunctionMode):
     def __init__(self):
         super().__init__()
         self.downloaded = 0  # bytes
-        self.reads = 0
+        self.reads = self.uploads = 0
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
         kwargs = dict(kwargs or {})
@@ -61,6 +61,7 @@ class Memory(TorchFunctionMode):
             wanted = torch.device(kwargs["device"]).type == "cuda"
             result = func(*args, **kwargs | {"device": "cpu"})
             self.downloaded += result.nbytes * (there and not wanted)
+            self.uploads += wanted and not there and func in (torch.tensor, Tensor.to)
             result = result if wanted == there else result.clone()
             return put_there(result) if wanted else result
 
@@ -72,7 +73,9 @@ class Memory(TorchFunctionMode):
 
 def tensor_core_dot(self, a, b, total, precision, _):
     x, y = a.data, b.data
-    if precision.name == "TF32":
+    if x.dtype == np.float16:
+        x, y = x.astype(np.float32), y.astype(np.float32)
+    elif precision.name == "TF32":
         x, y = ((z.view(np.int32) & -(2**13)).view(np.float32) for z in (x, y))
     return interpreter.TensorHandle(x @ y + total.data, total.dtype.scalar)
 
@@ -86,6 +89,12 @@ def installed(monkeypatch, capability=(9, 0)):
             assert all(map(is_there, tensors_in(args, kwargs))), "a kernel got host memory"
             launch(self, *args, **kwargs)
 
+    # Before Triton 3.7 the interpreter takes int() of an array of one, which NumPy 2.4 refuses.
+    def patch_tensor(tensor, *scope, original=interpreter._patch_lang_tensor):
+        original(tensor, *scope)
+        tensor.__index__ = lambda self: int(self.handle.data.item())
+
+    monkeypatch.setattr(interpreter, "_patch_lang_tensor", patch_tensor)
     monkeypatch.setattr(interpreter.GridExecutor, "__call__", checked_launch)
     monkeypatch.setattr(interpreter.InterpreterBuilder, "create_dot", tensor_core_dot)
     answers = {
