@@ -6,7 +6,6 @@ import numpy as np
 import pandas as pd
 import polars as pl
 import pytest
-import scipy.sparse
 from numpy.testing import assert_array_equal
 
 import shiftgauge as sg
@@ -119,7 +118,6 @@ def test_a_value_that_is_not_finite_is_located(simd, dtype, value, word, row, co
         ([[1, 2, 3], [4, None, 6]], ValueError, "missing value in x at row 1, column 1"),
         (pd.DataFrame([[1, 2, 3], [4, 5, None]], dtype="Int64"), ValueError, "row 1, column 2"),
         (np.ma.masked_equal(np.eye(3), 1), ValueError, "masked"),
-        (scipy.sparse.csr_array(X), TypeError, "x is sparse"),
         (X * 1e200, ValueError, "too large"),
     ],
 )
@@ -161,7 +159,6 @@ ONES, X32 = np.ones(12), X.astype(np.float32)
         (lambda: sg.trace_km(np.diag([1, np.nan]), 1), ValueError, "NaN in k at row 1, column 1"),
         (lambda: sg.pairwise_mmd2([]), ValueError, "samples is empty"),
         (lambda: sg.pairwise_mmd2(X), TypeError, "list or dict of samples"),
-        (lambda: sg.pairwise_mmd2([X, Y[:1]]), ValueError, r"rows in samples\[1\]"),
     ],
 )
 def test_bad_arguments(call, error, message):

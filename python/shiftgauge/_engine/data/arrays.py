@@ -91,7 +91,9 @@ def is_on_gpu(data: Data) -> bool:
 def _as_array(name: str, data: Data) -> Any:
     is_tensor = hasattr(type(data), "detach")
     if hasattr(type(data), "toarray") or (is_tensor and "sparse" in str(data.layout)):
-        raise TypeError(f"{name} is sparse, which kernels do not take; pass a dense array")
+        raise TypeError(
+            f"{name} is sparse, which only kernels take, and only from SciPy; make it dense"
+        )
     if hasattr(type(data), "__dask_graph__"):
         raise TypeError(
             f"{name} is held by Dask, and this function needs all its rows in one process; "

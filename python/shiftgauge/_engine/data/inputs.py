@@ -16,6 +16,7 @@ from shiftgauge._engine.data import arrays, maps, rounding
 from shiftgauge._engine.data.mapped import Mapped
 from shiftgauge._engine.data.rounding import LARGEST_EXACT, require_exact_enough
 from shiftgauge._engine.data.sample import FEWEST_CELLS, Compact, Sample, split_among
+from shiftgauge._engine.data.sparse import as_sparse
 
 
 class NotFiniteError(ValueError):
@@ -38,6 +39,8 @@ def _finite_sample(name: str, data: Data, columns: list[Hashable] | None) -> Sam
             from shiftgauge._engine.data import chunked
 
             return _scanned(chunked.as_chunked(name, data))
+        if hasattr(type(data), "tocsr"):
+            return _scanned(as_sparse(name, data))
         if arrays.is_on_gpu(data):
             return _finite_residents({name: data})[0]
         columns = arrays.column_names(data)

@@ -204,6 +204,8 @@ def _columns(data: Data, sample: Sample) -> Iterator[tuple[int, Any]]:
         cells = np.asarray(data[::step].cpu())
     elif isinstance(data, (list, tuple)):
         cells = np.array(data[::step], object)  # This keeps Python's integers, even beside floats.
+    elif hasattr(type(data), "tocsr"):
+        cells = data.tocsr()[::step].toarray()
     elif sample.streamed:
         cells = np.asarray(data[::step])
     else:

@@ -262,15 +262,14 @@ class Pilot(NamedTuple):
     squares: Doubles
 
 
-def fitted(formula: Formula, rows: Doubles) -> Pilot:
+def fitted(formula: Formula, rows: Doubles, dtype: np.dtype[Any]) -> Pilot:
     """Return the head for a kernel, from a few random rows."""
     sample, width = Sample("", rows, 1.0), rows.shape[1]
     kernel = small_gram(formula, sample)
-    # The centre is the mean of all but the outliers, as float32 holds it exactly.
+    # The centre is the mean of all but the outliers, as the job's type holds it exactly.
     squares = np.square(rows - _core.robust_centre(rows)).sum(axis=1)
     centre = rows[squares <= 9 * np.median(squares)].mean(axis=0)
-    if abs(centre).max() < np.finfo(np.float32).max:
-        centre = centre.astype(np.float32).astype(np.float64)
+    centre = centre.astype(dtype).astype(np.float64)
 
     term, *others = formula.terms
     if term.profile == "gaussian" and not others and width <= WIDEST:

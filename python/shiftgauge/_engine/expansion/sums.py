@@ -53,7 +53,7 @@ class Expansion:
         each = _PILOT_ROWS // len(self._samples)
         drawn = [np.sort(rng.choice(s.size, min(each, s.size), False)) for s in self._samples]
         rows = [sample.read(own) for sample, own in zip(self._samples, drawn, strict=True)]
-        self._pilot = heads.fitted(self._formula, np.concatenate(rows, dtype=np.float64))
+        self._pilot = heads.fitted(self._formula, np.concatenate(rows, dtype=np.float64), job.dtype)
         self._head = self._pilot.head
 
         self._mean_weights = self._heaviest = np.ones(len(self._sizes))

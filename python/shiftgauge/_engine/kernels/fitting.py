@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -41,7 +42,11 @@ def formula_for(kernel: Any, samples: Sequence[Sample], name: str = "kernel") ->
 
 def stored(kernel: Kernel) -> list[Any]:
     """Return a kernel as JSON can hold it."""
-    return [type(kernel).__name__, codec.plain(kernel)]
+    kind: Any = next((own for own in type(kernel).__mro__ if own in REGISTRY.values()), None)
+    if kind is None:
+        raise TypeError(f"{type(kernel).__name__} is not one of shiftgauge's kernels")
+    names = [field.name for field in dataclasses.fields(kind)]  # A subclass may have more.
+    return [kind.__name__, {name: codec.plain(getattr(kernel, name)) for name in names}]
 
 
 def restored(kind: str, parameters: Mapping[str, Any]) -> Kernel:

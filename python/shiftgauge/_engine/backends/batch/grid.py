@@ -54,7 +54,7 @@ def choose(reducer: Reducer, whole: Rectangle[Sample], pair_cost: float, memory:
     if reducer.precision.arithmetic is Arithmetic.CLOSED_FORM:  # More tiles only add to its work.
         pairs_in_tile = math.inf
     by_cost = whole.pairs() / pairs_in_tile
-    one_row = sum(s.width * s.values.itemsize for s in whole.across.pieces[0].sources)
+    one_row = sum(s.width * s.values.dtype.itemsize for s in whole.across.pieces[0].sources)
     input_bytes = one_row * sum(side.size for side in whole.sides)
     if isinstance(reducer, ByRows):
         count = min(
