@@ -250,7 +250,8 @@ def pairwise_mmd2(
     Returns
     -------
     ndarray
-        Symmetric and float64, in the order of `samples`, with zeros on the diagonal.
+        Symmetric and float64, in the order of `samples`, with zeros on the diagonal. A sample
+        with too few rows for the estimator has NaN in its row and column.
 
     Examples
     --------
@@ -262,8 +263,25 @@ def pairwise_mmd2(
     checks.choice("estimator", estimator, QUADRATIC)
     named = named_samples("samples", samples)
     warn_of_lost_gradient(named.values())
-    handles = _engine.as_samples({f"samples[{key!r}]": data for key, data in named.items()})
-    require_rows(handles, estimator)
+    filled = {f"samples[{key!r}]": data for key, data in named.items() if not _is_empty(data)}
+    handles = dict(zip(filled, _engine.as_samples(filled), strict=True)) if filled else {}
+    kept = {name: own for name, own in handles.items() if own.size > (estimator == "unbiased")}
+    is_kept = np.array([f"samples[{key!r}]" in kept for key in named])
+    values = np.zeros((len(named), len(named)))
+    if kept:
+        values[np.ix_(is_kept, is_kept)] = _pairwise(list(kept.values()), kernel, estimator)
+    found = _engine.narrowed(values, np.float64, _engine.device_of(handles.values()))
+    for place in np.flatnonzero(~is_kept).tolist():
+        found[place] = found[:, place] = math.nan
+    return cast("Doubles", found)
+
+
+def _is_empty(data: Data) -> bool:
+    shape = (len(data),) if isinstance(data, (list, tuple)) else getattr(data, "shape", ())
+    return tuple(shape[:1]) == (0,)
+
+
+def _pairwise(handles: list[Sample], kernel: Kernel | None, estimator: str) -> Doubles:
     formula = without_origin(formula_for(kernel, handles))
     sizes = np.array([sample.size for sample in handles], np.float64)
     sums, diagonal = _engine.segment_sums([Factor(formula, handles)], least_size=sizes.min())
@@ -277,8 +295,7 @@ def pairwise_mmd2(
     if estimator == "biased":
         for i, j in np.argwhere(np.triu(means.cancels(formula, values, across), 1)):
             values[i, j] = values[j, i] = means.mmd2(formula, [handles[i], handles[j]])
-    values = values if estimator == "unbiased" else np.maximum(values, 0)
-    return cast("Doubles", _engine.narrowed(values, np.float64, _engine.device_of(handles)))
+    return values if estimator == "unbiased" else np.maximum(values, 0)
 
 
 def named_samples(name: str, samples: Iterable[Data] | Mapping[object, Data]) -> dict[object, Data]:
