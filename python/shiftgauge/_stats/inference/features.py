@@ -123,7 +123,7 @@ def test_columns(
 
     Those that are marked as unfit are only named.
     """
-    labels, marked, stretch = permutation.draw(units, n_resamples, rng)
+    labels, marked, stretch, _ = permutation.draw(units, n_resamples, rng)
     bins = units.row_labels(labels)
     # These are the sizes of the two samples in each resample.
     m = marked @ np.bincount(bins, minlength=marked.shape[1])

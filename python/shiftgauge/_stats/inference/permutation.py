@@ -23,6 +23,9 @@ _MOST_BINS = 256  # for the two samples together
 TIE = 1e-12
 """Statistics this close, relative to the terms that they are differences of, are equal."""
 
+# Stretched resamples take their spread from a few large groups, so its estimate is rough. This
+# power of the stretch allows for that, as Student's t does. docs/evidence/groups.md has the level.
+_CAUTION = 1.5
 _LEAST_SPAN = 0.1  # An unbiased statistic has no part that is due to single rows.
 
 
@@ -35,9 +38,17 @@ class Splits(NamedTuple):
     """Whether the bin is in the sample with fewer units, as [resample, bin]."""
     stretch: Doubles
     """What each resample's squared gap must be multiplied by to compare with the observed one."""
+    ways: int
+    """How many different splits there are."""
 
 
-def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
+def shuffle_rows(flags: Flags, rng: np.random.Generator) -> None:
+    """Shuffle each row in place, as `rng.permuted` would."""
+    with rng.bit_generator.lock:
+        _core.shuffle_rows(rng.bit_generator.capsule, flags)
+
+
+def draw(units: Units, n_resamples: int, rng: np.random.Generator, *, warns: bool = True) -> Splits:
     """Put equally many units in each bin, and draw splits of the bins.
 
     If there are no more splits than resamples, each is taken once.
@@ -73,27 +84,31 @@ def draw(units: Units, n_resamples: int, rng: np.random.Generator) -> Splits:
         marked[1:] = every[(every != marked[0]).any(axis=1)]
     else:
         marked[1:] = marked[0]
-        with rng.bit_generator.lock:
-            _core.shuffle_rows(rng.bit_generator.capsule, marked[1:, :movable])
+        shuffle_rows(marked[1:, :movable], rng)
     marked[:, movable + side] = True
 
     mirrored = 2 if counts[0] == counts[1] else 1  # swapping the samples gives the same statistic
-    if 20 * mirrored > ways:
+    if warns and 20 * mirrored > ways:
         checks.warn(
             f"with {units.counts[0]} and {units.counts[1]} {units.kind} there are too few splits "
             f"for a p-value to reach 0.05, whatever the shift; use more {units.kind}"
         )
-    stretch = _stretch_for_memory if units.spans else _stretch
-    return Splits(bin_of_unit, marked, stretch(units, bin_of_unit, marked))
+    stretch = _stretch_for_memory if units.spans else stretch_for_groups
+    return Splits(bin_of_unit, marked, stretch(units, bin_of_unit, marked), ways)
 
 
-def _stretch(units: Units, bin_of_unit: Any, marked: Flags) -> Doubles:
+def stretch_for_groups(
+    units: Units, bin_of_unit: Any, marked: Flags, least_dependence: float = 0
+) -> Doubles:
     """Return a factor for each resample that allows for groups of unequal sizes.
 
     It is 1 unless the groups' sizes make the observed split noisier than most resamples. Then the
     groups are not exchangeable. A gap's variance lies between that for independent rows and that
     for groups of identical rows, and the stretch covers the worse of the two. It only ever raises
     a p-value that could be small, so the level stays safe for exchangeable groups too.
+
+    If the variance between groups is known to be at least `least_dependence` times that within
+    them, the rows are not independent, and that takes the place of the first extreme.
     """
     stretch = np.ones(len(marked))
     if units.kind != "groups" or units.of_row is None:
@@ -101,14 +116,14 @@ def _stretch(units: Units, bin_of_unit: Any, marked: Flags) -> Doubles:
     sizes = np.bincount(units.of_row, minlength=len(bin_of_unit))
     rows = np.bincount(bin_of_unit, sizes, marked.shape[1])
     squares = np.bincount(bin_of_unit, sizes**2.0, marked.shape[1])
-    for spread in (rows, squares):
+    for spread in (rows + least_dependence * squares, squares):
         variance = sum(
             np.einsum("ba,a->b", s, spread) / np.einsum("ba,a->b", s, rows) ** 2
             for s in (marked, ~marked)
         )
         ratios = np.take(variance, 0) / variance
         if np.mean(ratios <= 1 + TIE) <= 0.2:  # the observed split is among the noisiest fifth
-            stretch = np.maximum(stretch, ratios)
+            stretch = np.maximum(stretch, ratios**_CAUTION)
     return stretch
 
 

@@ -25,6 +25,7 @@ _RATIOS = ((1, 1), (3, 2), (2, 3), (2, 1), (1, 2), (3, 1), (1, 3), (4, 1), (1, 4
 _MOST_HEAPS = 64  # The matches are dealt into this many heaps, each of which is shuffled as one.
 _MOST_BINS = 256
 _MOST_NAMED = 5
+_MOST_SCORED, _FEWEST_SCORED_ROWS = 50, 10
 
 
 class Matched(NamedTuple):
@@ -48,7 +49,7 @@ class Matched(NamedTuple):
         """Return splits of the matched rows that move each row only within its match."""
         n_matches, n_members = self.members.shape
         n_heaps = min(n_matches, _MOST_HEAPS, _MOST_BINS // n_members)
-        if math.comb(n_members, self.n_from_x) ** n_heaps < 40:
+        if (ways := math.comb(n_members, self.n_from_x) ** n_heaps) < 40:
             checks.warn(
                 f"the strata have only {self.members.size} rows in common, which is too few for a "
                 "p-value to reach 0.05, whatever the shift; use coarser strata"
@@ -61,14 +62,14 @@ class Matched(NamedTuple):
         by_row = by_member.ravel()[np.argsort(self.members, axis=None)]
 
         in_x = np.tile(np.arange(n_members) < self.n_from_x, (n_resamples + 1, n_heaps, 1))
-        in_x[1:] = rng.permuted(in_x[1:], axis=2)
+        permutation.shuffle_rows(in_x[1:].reshape(-1, n_members), rng)
         marked = np.zeros((n_resamples + 1, n_bins + 2), bool)
         marked[:, bins] = in_x
         marked[:, n_bins] = True  # The two bins that stay with x and with y are empty.
         if len(self.y_rows) < len(self.x_rows):
             marked = ~marked
         bin_of_unit = np.concatenate([by_row, [n_bins, n_bins + 1]]).astype(np.int16)
-        return Splits(bin_of_unit, marked, np.ones(len(marked)))
+        return Splits(bin_of_unit, marked, np.ones(len(marked)), ways)
 
 
 def splits(
@@ -114,7 +115,7 @@ def matched(strata: Indices, m: int, whole: Units, rng: np.random.Generator) -> 
         n_from_x=ratio[0],
         x_rows=x_rows,
         y_rows=y_rows - m,
-        units=_units_of_rows(whole, x_rows, y_rows),
+        units=units_of_rows(whole, x_rows, y_rows),
     )
 
 
@@ -141,7 +142,7 @@ def _first_of_each(strata: Indices, turns: Indices, wanted: Indices) -> Indices:
     return rows[place_in_stratum < wanted[rising]]
 
 
-def _units_of_rows(whole: Units, x_rows: Indices, y_rows: Indices) -> Units:
+def units_of_rows(whole: Units, x_rows: Indices, y_rows: Indices) -> Units:
     """Return the units of some pooled rows of each sample."""
     m, n = len(x_rows), len(y_rows)
     if whole.of_row is None:
@@ -214,6 +215,22 @@ class Labelled(NamedTuple):
     strata: Indices
     """Each pooled row's stratum, which may hold several labels if they are numbers."""
     is_cut: bool
+
+    def largest(self, m: int) -> list[tuple[Any, Indices, Indices]]:
+        """Return the strata that are worth a test of their own, each with its pooled rows."""
+        if self.is_cut or len(self.labels) < 2:
+            return []
+        sides = np.split(self.codes, [m])
+        fewer = np.minimum(*(np.bincount(own, minlength=len(self.labels)) for own in sides))
+        return [
+            (
+                self.labels[code],
+                np.flatnonzero(sides[0] == code),
+                m + np.flatnonzero(sides[1] == code),
+            )
+            for code in np.argsort(-fewer, kind="stable")[:_MOST_SCORED]
+            if fewer[code] >= _FEWEST_SCORED_ROWS
+        ]
 
     def matched(self, m: int, whole: Units, rng: np.random.Generator) -> Matched:
         """Return the matches. Warn of any stratum that is on one side only."""

@@ -3,21 +3,21 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from shiftgauge import _engine
 from shiftgauge._base import checks, progress
 from shiftgauge._base.result import Result
-from shiftgauge._base.types import Data, Doubles, Seed
+from shiftgauge._base.types import Data, Doubles, Indices, Seed
 from shiftgauge._engine import Formula, Sample, Segments
 from shiftgauge._engine.kernels import bandwidth, fitting
 from shiftgauge._engine.kernels.classes import Gaussian, Kernel
 from shiftgauge._stats import serial
-from shiftgauge._stats.inference import adaptive, permutation, sketched, strata
+from shiftgauge._stats.inference import adaptive, donors, family, permutation, sketched, strata
 from shiftgauge._stats.inference.permutation import Splits
 from shiftgauge._stats.mmd import estimators
 from shiftgauge._stats.mmd.blocks import block_terms
@@ -31,7 +31,7 @@ class MMDTest(Result):
     """Holds the result of `mmd_test`."""
 
     statistic: float
-    """With one kernel, the unbiased MMD^2. With several, or sketched, a standardised score."""
+    """With one kernel, the unbiased MMD^2. With several, with strata or sketched, a score."""
     pvalue: float
     mmd2: float
     """The unbiased MMD^2 under `kernel`, which says how large the shift is.
@@ -46,6 +46,8 @@ class MMDTest(Result):
     """The statistic of each resample. It is None for the block method."""
     run_length: int | None = None
     """How many consecutive rows stayed together, or None if rows or groups were resampled."""
+    worst_stratum: Hashable | None = None
+    """The stratum whose own test shows most, if any is large enough for one."""
 
 
 def mmd_test(
@@ -87,7 +89,9 @@ def mmd_test(
     x_groups, y_groups : array_like, optional
         A label for each row. Rows with the same label in one sample may be dependent: they stay
         together, and their pairs are left out of `statistic`. The level is exact if the samples'
-        groups are alike in size; if not, the resamples are widened to allow for it.
+        groups are alike in size; if not, the resamples are widened to allow for it. A label in
+        both samples is one donor, seen twice. With six or more such donors, and no strata, the
+        test swaps each one's two sides, which count alike.
     run_length : "auto", int or None
         For time series: this many consecutive rows stay together, and the level is approximate.
         ``"auto"`` takes runs only if rows depend on the rows before them, and no sort explains
@@ -97,6 +101,7 @@ def mmd_test(
         shift beyond a changed mix of strata, on rows that are matched to have the same mix. A
         stratum on one side only is left out, with a warning. The level is exact for labels, and
         approximate for fractional numbers that seldom repeat, which are cut at quantiles.
+        The 50 largest labels are each tested too, at one level for all.
     block_size : int, optional
         As in `mmd2`; it counts groups or runs where those are given.
     effort : float
@@ -122,30 +127,84 @@ def mmd_test(
     )
     units.require(2, "the test")
     rng = _engine.generator(rng)
-    matched = None
-    if given:
-        if method == "block":
-            raise ValueError('strata are for method="permutation" or "sketch"')
-        matched = given.matched(source.size, units, rng)
-        samples = [samples[0].take(matched.x_rows), samples[1].take(matched.y_rows)]
-        units = matched.units
-
-    kernels, handicaps = _candidates(kernel, samples)
-    if method == "sketch":
-        scope.require_bandwidths(kernels)
-    formulas = [k._formula() for k in kernels]
-    if units.kind != "groups":
-        formulas = list(map(fitting.without_origin, formulas))
+    test = _Test(kernel, method, n_resamples, block_size, effort, rng)
+    if not given:
+        return test.run(
+            samples, units, pairs=donors.pairs_of(x_groups, y_groups, source.size, target.size)
+        )
     if method == "block":
-        outcome = _by_blocks(formulas, samples, units, block_size, handicaps is not None, rng)
-    else:
-        splits = strata.splits(units, matched, n_resamples, rng)
+        raise ValueError('strata are for method="permutation" or "sketch"')
+    matched = given.matched(source.size, units, rng)
+    rows = [samples[0].take(matched.x_rows), samples[1].take(matched.y_rows)]
+    pooled, by_stratum = test.run(rows, matched.units, matched), {}
+    for label, x_rows, y_rows in given.largest(source.size):
+        own = strata.units_of_rows(units, x_rows, y_rows)
+        if math.comb(sum(own.counts), min(*own.counts, 20)) > max(n_resamples + 1, 40):
+            rows = [samples[0].take(x_rows), samples[1].take(y_rows - source.size)]
+            by_stratum[label] = test.run(rows, own)
+    return _with_strata(pooled, by_stratum)
+
+
+class _Test(NamedTuple):
+    """Holds the user's checked options."""
+
+    kernel: Kernel | Sequence[Kernel] | None
+    method: str
+    n_resamples: int
+    block_size: int | None
+    effort: float
+    rng: np.random.Generator
+
+    def run(
+        self,
+        samples: list[Sample],
+        units: Units,
+        matched: strata.Matched | None = None,
+        pairs: Indices | None = None,
+    ) -> MMDTest:
+        kernel, method, n_resamples, block_size, effort, rng = self
+        kernels, handicaps = _candidates(kernel, samples)
+        if method == "sketch":
+            scope.require_bandwidths(kernels)
+        formulas = [k._formula() for k in kernels]
+        if units.kind != "groups":
+            formulas = list(map(fitting.without_origin, formulas))
+        if method == "block":
+            outcome = _by_blocks(formulas, samples, units, block_size, handicaps is not None, rng)
+            return _result(outcome, kernels, units)
+        if pairs is None:
+            splits = strata.splits(units, matched, n_resamples, rng)
+        else:
+            splits = donors.swaps(units, pairs, n_resamples, rng)
         if method == "sketch" and scope.pays(samples):
             work, default = scope.work_for(effort), kernel is None
             outcome = _by_sketch(formulas, samples, units, splits, work, rng, default=default)
         else:
-            outcome = _by_permutation(formulas, samples, units, splits, handicaps)
-    return _result(outcome, kernels, units)
+            n_pairs = 0 if pairs is None else len(pairs)
+            outcome = _by_permutation(formulas, samples, units, splits, handicaps, n_pairs)
+        return _result(outcome, kernels, units)
+
+
+def _with_strata(pooled: MMDTest, by_stratum: dict[Hashable, MMDTest]) -> MMDTest:
+    """Join the test of all the strata, which gets half the level, and those of single ones.
+
+    Their resamples are independent, and their observed splits are not. That errs on the safe side.
+    """
+    tests: list[Any] = [pooled, *by_stratum.values()]
+    rows = [np.append(test.statistic, test.null_distribution) for test in tests]
+    if not by_stratum or len(set(map(len, rows))) > 1:
+        worst = min(by_stratum, key=lambda label: by_stratum[label].pvalue, default=None)
+        return replace(pooled, worst_stratum=worst)
+    evidence = family.from_tail(np.array(rows))
+    evidence[1:] -= math.log(len(by_stratum))
+    scores = evidence.max(axis=0)
+    return replace(
+        pooled,
+        statistic=float(scores[0]),
+        pvalue=permutation.pvalue(scores, permutation.TIE),
+        null_distribution=scores[1:],
+        worst_stratum=list(by_stratum)[int(evidence[1:, 0].argmax())],
+    )
 
 
 def on_splits(
@@ -209,13 +268,19 @@ def _by_permutation(
     units: Units,
     splits: Splits,
     handicaps: list[float] | None,
+    n_pairs: int = 0,
 ) -> _Outcome:
     """Test by permuting bins of units, whose kernel sums take one pass."""
     bins = Segments(splits.bin_of_unit, splits.marked.shape[1], least_size=units.least_size())
     if handicaps and formulas[-1] == formulas[-2]:
         formulas = formulas[:-1]
     whole, tested = pair_sums(formulas, samples, units, bins, apart=units.kind == "groups")
-    forms = adaptive.exact_forms(tested, handicaps or [0.0])
+    if whole is not tested and not n_pairs and splits.stretch.max() > 1:
+        least = donors.dependence(formulas[-1], samples, whole, tested)
+        stretch = permutation.stretch_for_groups(units, splits.bin_of_unit, splits.marked, least)
+        splits = splits._replace(stretch=stretch)
+    weighted = donors.balanced(tested, n_pairs) if n_pairs else tested
+    forms = adaptive.exact_forms(weighted, handicaps or [0.0])
     statistics = adaptive.statistics_of(forms, splits)
     mmd2 = statistics[-1, 0]
     if whole is not tested or len(forms) < len(formulas):
@@ -223,7 +288,10 @@ def _by_permutation(
     if handicaps is not None:
         return _adapted(forms, statistics, splits, mmd2)
     row, tolerance = statistics[0], permutation.TIE * forms[0].magnitude
-    return _Outcome(row[0], permutation.pvalue(row, tolerance), mmd2, null=row[1:])
+    pvalue = permutation.pvalue(row, tolerance)
+    if n_pairs:  # The statistic that is shown weighs all rows alike, and its null moves with it.
+        row += adaptive.resampled([tested], splits.marked[:1])[0, 0] - row[0]
+    return _Outcome(row[0], pvalue, mmd2, null=row[1:])
 
 
 def _by_sketch(
