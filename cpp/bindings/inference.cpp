@@ -44,10 +44,22 @@ py::array call_split_statistics(const py::tuple& runtime, const py::list& sums, 
   return out;
 }
 
+py::array call_drawn_sums(const py::tuple& runtime, const py::array& array, Index length,
+                          Index count, std::uint64_t seed) {
+  const Context context = to_context(runtime);
+  const View<const double> matrix = to_view<double>(array);
+  require(matrix.rows == matrix.cols && length <= matrix.rows, "too few bins for a draw");
+  py::array_t<double> out({length, count});
+  const View<double> view{out.mutable_data(), count, length, count};
+  without_gil([&] { drawn_sums(context, matrix, seed, view); });
+  return out;
+}
+
 }  // namespace
 
 void bind_inference(py::module_& module) {
   module.def("shuffle_rows", call_shuffle_rows, py::arg(), py::arg().noconvert());
+  module.def("drawn_sums", call_drawn_sums);
   module.def("split_statistics", call_split_statistics);
 }
 

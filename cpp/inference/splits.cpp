@@ -7,7 +7,10 @@
 #include <array>
 #include <bit>
 #include <numeric>
+#include <random>
 #include <vector>
+
+#include "kernel/cost.hpp"
 
 namespace shiftgauge {
 namespace {
@@ -142,6 +145,28 @@ void shuffle_rows(RandomBits random, View<bool> rows) {
     }
     for (std::uint32_t i = last; i > 0; --i) std::swap(row[i], row[partners[i]]);
   }
+}
+
+void drawn_sums(const Context& context, View<const double> matrix, std::uint64_t seed,
+                View<double> out) {
+  constexpr Index kDrawsInTask = 500;
+  const Loop loop{(out.cols + kDrawsInTask - 1) / kDrawsInTask,
+                  kMemoryCost * out.cols * out.rows * out.rows};
+  Parallel(context, loop).for_each([&](Index task, int) {
+    std::mt19937_64 engine(seed + task);
+    std::vector<Index> bins(matrix.rows);
+    std::iota(bins.begin(), bins.end(), 0);
+    for (Index r = task * kDrawsInTask; r < std::min(out.cols, (task + 1) * kDrawsInTask); ++r) {
+      double total = 0;
+      for (Index k = 0; k < out.rows; ++k) {
+        std::swap(bins[k], bins[k + ((engine() >> 32) * (matrix.rows - k) >> 32)]);
+        const double* const row = matrix.data + bins[k] * matrix.stride;
+        double across = 0;
+        for (Index j = 0; j < k; ++j) across += row[bins[j]];
+        out.data[k * out.stride + r] = total += 2 * across + row[bins[k]];
+      }
+    }
+  });
 }
 
 void split_statistics(const Context& context, const BinSums& bins, View<const bool> marked,

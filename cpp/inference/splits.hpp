@@ -28,4 +28,9 @@ struct BinSums {
 void split_statistics(const Context& context, const BinSums& bins, View<const bool> marked,
                       double* out);
 
+// Draws out.rows different bins at random, out.cols times. out[k, r] is the sum of a symmetric
+// matrix over all pairs of draw r's first k + 1 bins.
+void drawn_sums(const Context& context, View<const double> matrix, std::uint64_t seed,
+                View<double> out);
+
 }  // namespace shiftgauge

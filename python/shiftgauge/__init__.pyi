@@ -2,6 +2,7 @@ from . import bounds as bounds
 from ._base.settings import Info as Info, config as config, info as info
 from ._core import __version__ as __version__
 from ._drift.comparison import compare as compare, compare_split as compare_split
+from ._drift.groups import group_tests as group_tests
 from ._drift.reference import Reference as Reference
 from ._drift.timeline.recording import forget as forget
 from ._engine.kernels.bandwidth import median_distance as median_distance
@@ -61,6 +62,7 @@ from ._learn.weights.importance import (
     ImportanceWeights as ImportanceWeights,
     importance_weights as importance_weights,
 )
+from ._report.groups import GroupTests as GroupTests
 from ._report.periods import Episode as Episode, Period as Period
 from ._report.records import (
     Calibration as Calibration,

@@ -37,6 +37,10 @@ _EXAMPLES = {
   shiftgauge mmd real.npy generated.npy --sigma 10 --pvalue --json
   shiftgauge mmd a.npy b.npy --pvalue --sketch
   shiftgauge mmd a.npy b.npy --pvalue --memory 1GB --checkpoint job.ckpt --scheduler HOST:8786""",
+    "groups": """\
+  shiftgauge groups cells.parquet --by gene --control non-targeting --out hits.csv
+  shiftgauge groups cells.csv --by gene --control ntc --strata batch --kernel energy
+  shiftgauge groups sales.csv --by store --html stores.html""",
     "info": "  shiftgauge info --json",
 }
 _LISTS = {
@@ -46,6 +50,17 @@ _LISTS = {
     "--embeddings": "columns of equally long lists of numbers, which are also found unasked",
     "--given": "seek only a shift beyond a changed mix of these, such as the hour or region",
 }
+KERNELS = {
+    "gaussian": "Gaussian",
+    "laplace": "Laplace",
+    "matern": "Matern",
+    "inverse-multiquadric": "InverseMultiquadric",
+    "rational-quadratic": "RationalQuadratic",
+    "energy": "Energy",
+    "linear": "Linear",
+    "polynomial": "Polynomial",
+}
+"""The class of each value of --kernel."""
 _STATUS = (
     "exit status: 0 done, 1 a failure of --fail-on-shift, --fail-on or --max-drop, 2 bad input"
 )
@@ -137,6 +152,7 @@ def parser() -> argparse.ArgumentParser:
     monitor = command("monitor", "judge each period of a log, and gather the alarms into episodes")
     forget = command("forget", "set periods of a history aside, without deleting them")
     mmd = command("mmd", "the unbiased Gaussian MMD^2 between two numeric arrays, as they are")
+    groups = command("groups", "test each of many groups of rows against one control")
     info = command("info", "the version, SIMD target and thread count")
 
     _add_compare(compare)
@@ -145,16 +161,17 @@ def parser() -> argparse.ArgumentParser:
     _add_forget(forget)
     _add_mmd(mmd)
     _add_batch(mmd)
-    for each in (compare, monitor, mmd):
+    _add_groups(groups)
+    for each in (compare, monitor, mmd, groups):
         each.add_argument("--seed", metavar="N", type=_COUNT, default=0, help="default 0")
-    for each in (compare, monitor, mmd, info):
+    for each in (compare, monitor, mmd, groups, info):
         each.add_argument("--json", action="store_true", help="print JSON, one object a line")
     for each in (reference, monitor):
         _add_periods(each)
     for each in (compare, reference, monitor):
         _add_columns(each)
         _add_model(each)
-    for each in (compare, reference, monitor, mmd):
+    for each in (compare, reference, monitor, mmd, groups):
         each.add_argument(
             "--progress",
             action=argparse.BooleanOptionalAction,
@@ -339,6 +356,34 @@ def _add_mmd(command: argparse.ArgumentParser) -> None:
         choices=("auto", "float32", "float64", "fast"),
         default="auto",
         help="auto takes integers where they are as accurate; fast allows an error of 2e-4",
+    )
+
+
+def _add_groups(command: argparse.ArgumentParser) -> None:
+    command.add_argument("a", metavar="FILE", help="a table with the rows of all the groups")
+    command.add_argument("--by", metavar="COLUMN", required=True, help="of the groups' labels")
+    command.add_argument(
+        "--control",
+        metavar="LABEL",
+        action="append",
+        help="may be repeated (default: each group stands against the rest)",
+    )
+    command.add_argument("--strata", metavar="COLUMN", help="of batches or donors")
+    _add_kernel(command)
+    _add_lists(command, "--columns", "--ignore")
+    command.add_argument(
+        "--out", metavar="FILE", help="write every group to .csv, .tsv or .parquet"
+    )
+    command.add_argument("--html", metavar="FILE", help="also write a page that opens offline")
+
+
+def _add_kernel(command: argparse.ArgumentParser) -> None:
+    command.add_argument(
+        "--kernel",
+        metavar="NAME",
+        type=str.lower,
+        choices=KERNELS,
+        help=f"one of {', '.join(KERNELS)} (default: the first)",
     )
 
 

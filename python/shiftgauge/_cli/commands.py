@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 import shiftgauge as sg
-from shiftgauge._cli.arguments import escaped
+from shiftgauge._cli.arguments import KERNELS, escaped
 
 _LISTS = "columns", "ignore", "categorical", "embeddings", "given"
 _OF_ROWS = "exact_labels", "group_by", "run_length"
@@ -124,6 +124,23 @@ def mmd(given: Namespace) -> int:
     )
     if left_out:
         print(escaped(f"Left out: {', '.join(f'{k} ({why})' for k, why in left_out.items())}"))
+    return 0
+
+
+def groups(given: Namespace) -> int:
+    for flag, path in (("--out", given.out), ("--html", given.html)):
+        _require_output(flag, path, [given.a])
+    if given.out and given.html and os.path.realpath(given.out) == os.path.realpath(given.html):
+        raise ValueError(f"--html {given.html} would overwrite the table")
+    file = _file(given, given.a, first=True)
+    options = _stated(given, "control", "strata") | _options(given, file)
+    kernel = getattr(sg, KERNELS[given.kernel])() if given.kernel else None
+    tests = sg.group_tests(file, given.by, kernel=kernel, **options, rng=given.seed)
+    if given.out:
+        tests.save(given.out)
+    if given.html:
+        tests.to_html(given.html)
+    print(json.dumps(tests.to_dict()) if given.json else tests)
     return 0
 
 

@@ -10,11 +10,12 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from shiftgauge import _engine
-from shiftgauge._tables import arrow, roles, selection, vectors
+from shiftgauge._tables import arrow, encoding, items, roles, selection, vectors
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.interpreter import Interpreter
 from shiftgauge._tables.names import each_match, matches
+from shiftgauge._tables.schema import Schema
 from shiftgauge._tables.selection import Options
 from shiftgauge._tables.table import Table
 
@@ -43,6 +44,37 @@ def of_tables(tables: Sequence[Table], chosen: Options) -> tuple[list[Any], dict
         order = _engine.column_order(tables[1].label, renamed, tables[0].label, kept[0])
         kept[1] = [kept[1][place] for place in order]
     return list(map(_matrix, tables, found, kept)), left_out
+
+
+def for_kernel(table: Table, chosen: Options, may_scale: bool) -> tuple[Any, dict[Hashable, str]]:
+    """Return a table's numbers if it has only those, and otherwise its encoding.
+
+    If `may_scale`, numbers of unlike scales are encoded too.
+    """
+    if chosen.columns is None and not chosen.ignore and (floats := _floats(table)) is not None:
+        matrix, left_out = floats, dict[Hashable, str]()
+    else:
+        selection.require_known(chosen, [table])
+        kept = [c for c in _columns(table, chosen).values() if c.unfit not in roles.GUESSES]
+        matrix = None
+        if all(c.kind in ("numeric", "embedding") and c.present() == table.size for c in kept):
+            (matrix,), left_out = of_tables([table], chosen)
+    if matrix is not None and not (
+        may_scale and items.are_unlike(matrix[:: 1 + table.size // 1024])
+    ):
+        return matrix, left_out
+    found = Schema.fit(table, chosen).alone()
+    return encoding.encoded(found.pairs), found.left_out
+
+
+def _floats(table: Table) -> Any:
+    """Return a table of finite floats as a matrix, or else None. Those need no interpreting."""
+    columns = table.without(table.index).arrays
+    types = (str(getattr(own, "dtype", getattr(own, "type", ""))).lower() for own in columns)
+    if not all(name in ("float32", "float64", "float", "double") for name in types):
+        return None
+    matrix = np.column_stack([np.asarray(own) for own in columns])
+    return matrix if matrix.dtype.kind == "f" and np.isfinite(matrix).all() else None
 
 
 def _columns(table: Table, chosen: Options) -> dict[Hashable, Column]:
@@ -82,10 +114,10 @@ def _numbers(table: Table, column: Column, given: Any) -> Any:
         return column.values()
     elif column.kind == "embedding":
         array = arrow.as_arrow(given)  # The column's own copy is rounded to float32.
-        items = pc.list_flatten(vectors.parsed(array) if arrow.is_text(array) else array)
-        if not pa.types.is_floating(items.type):
-            items = items.cast(pa.float64(), safe=False)
-        return items.to_numpy().reshape(table.size, -1)
+        flat = pc.list_flatten(vectors.parsed(array) if arrow.is_text(array) else array)
+        if not pa.types.is_floating(flat.type):
+            flat = flat.cast(pa.float64(), safe=False)
+        return flat.to_numpy().reshape(table.size, -1)
     else:
         problem = "has text"
     raise TableError(
