@@ -51,6 +51,7 @@ nav:
   - Samples:
       - docs/mmd.md
       - docs/tests.md
+      - docs/groups.md
       - docs/bounds.md
       - docs/theory.md
       - docs/adaptation.md
