@@ -1,22 +1,48 @@
-"""How columns have changed, in words. Each text of a finding is a clause with no full stop."""
+"""How columns have changed, in words and figures. Each text is a clause with no full stop."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Hashable, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from shiftgauge._base.types import Doubles, Indices
+from shiftgauge._drift.signals import gaps
+from shiftgauge._report.records import Finding, fact
 from shiftgauge._tables.pairing import Pair
-
-WHOLE_ROWS = "the rows as a whole have shifted"
-"""The text of the joint test's finding."""
 
 _QUANTILES = {"median": 0.5, "10th percentile": 0.1, "90th percentile": 0.9}
 _QUANTILE_WEIGHTS = (4, 1, 1)  # A tail is named only if it moved four times as far as the median.
 _MOST_LABELS = 3
 _LONGEST_LABEL = 60
+_MOST_VALUES = 10_000  # No policy lists more.
+
+
+class Told(NamedTuple):
+    """Holds what a finding says. `Finding` describes the fields."""
+
+    text: str
+    figures: dict[str, float]
+    values: tuple[tuple[str, float], ...] = ()
+    segment: tuple[Hashable, Any] | None = None
+
+    def where(self, segment: tuple[Hashable, Any], share: float) -> Told:
+        """Return it confined to the rows with one value, which are this share of the target."""
+        name, value = segment
+        shown = labels([value]) if isinstance(value, str) else str(value).removesuffix(".0")
+        return Told(
+            f"where {subject(name)} is {shown}, {self.text}",
+            self.figures | {"segment_share": share},
+            tuple((own, share * of_segment) for own, of_segment in self.values),
+            segment,
+        )
+
+    def fault(self, kind: str, column: Hashable) -> Finding:
+        """Return it as a finding that fails."""
+        found = fact(kind, column, self.text, fails=True, **self.figures)
+        return dataclasses.replace(found, segment=self.segment, _values=self.values)
 
 
 def subject(name: Hashable) -> str:
@@ -57,78 +83,107 @@ def _against(source_share: float, target_share: float) -> str:
     return f"{percent(target_share)} of the target, against {percent(source_share)} of the source"
 
 
-def more_missing(pair: Pair) -> str:
-    return f"{subject(pair.name)} is missing in {_against(*shares_at(pair, 0))}"
+def _shares(source_share: float, target_share: float) -> dict[str, float]:
+    return {"source_share": source_share, "target_share": target_share}
 
 
-def fewer_missing(pair: Pair) -> str:
+def _values(pair: Pair, codes: Any) -> tuple[tuple[str, float], ...]:
+    """Return each of these codes' value as text, with its share of the target."""
+    if len(codes) > _MOST_VALUES:
+        return ()
+    shares = (pair.counts[1, codes] / pair.counts[1].sum()).tolist()
+    return tuple(zip(map(str, pair.levels[np.subtract(codes, 1)]), shares, strict=True))
+
+
+def whole_rows(mmd2: float) -> Told:
+    return Told("the rows as a whole have shifted", {"mmd2": mmd2})
+
+
+def more_missing(pair: Pair) -> Told:
+    shares = shares_at(pair, 0)
+    return Told(f"{subject(pair.name)} is missing in {_against(*shares)}", _shares(*shares))
+
+
+def fewer_missing(pair: Pair) -> Told:
     before, after = shares_at(pair, 0)
     only = "only " if after else ""
-    return f"{subject(pair.name)} is missing in {only}{_against(before, after)}"
+    text = f"{subject(pair.name)} is missing in {only}{_against(before, after)}"
+    return Told(text, _shares(before, after) | {"gap": before - after})
 
 
-def shifted(pair: Pair) -> str:
-    return f"{subject(pair.name)} has shifted: {_of_values(pair)}"
+def shifted(pair: Pair) -> Told:
+    figures = {"gap": gaps.of_pair(pair).net}
+    if pair.kind == "numeric" and pair.counts[:, 1:].any(axis=1).all():
+        before, after = (_quantiles(pair, counts, [0.5])[0] for counts in pair.counts)
+        figures |= {"source_median": before, "target_median": after}
+    return Told(f"{subject(pair.name)} has shifted: {_of_values(pair)}", figures)
 
 
-def constant(pair: Pair, code: int) -> str:
-    share = shares_at(pair, code)[0]
-    before = f"is {percent(share)} of the source" if share else "the source never has"
-    return f"{subject(pair.name)} is stuck at {_value(pair, code)}, which {before}"
+def constant(pair: Pair, code: int) -> Told:
+    shares = shares_at(pair, code)
+    before = f"is {percent(shares[0])} of the source" if shares[0] else "the source never has"
+    text = f"{subject(pair.name)} is stuck at {_value(pair, code)}, which {before}"
+    return Told(text, _shares(*shares), _values(pair, [code]))
 
 
-def pile(pair: Pair, code: int) -> str:
-    shares = _against(*shares_at(pair, code))
-    return f"{subject(pair.name)} is exactly {_value(pair, code)} in {shares}"
+def pile(pair: Pair, code: int) -> Told:
+    shares = shares_at(pair, code)
+    text = f"{subject(pair.name)} is exactly {_value(pair, code)} in {_against(*shares)}"
+    return Told(text, _shares(*shares) | {"value": pair.levels[code - 1]}, _values(pair, [code]))
 
 
-def new_values(pair: Pair) -> str:
+def new_values(pair: Pair) -> Told:
     source, target = pair.counts
     new = 1 + np.flatnonzero((source[1:] == 0) & (target[1:] > 0))
     new = new[np.argsort(-target[new], kind="stable")]
     what = "a new value" if len(new) == 1 else "new values"
     listed = _first_few([_value(pair, code) for code in new[:_MOST_LABELS]], len(new))
-    share = percent(target[new].sum() / target.sum())
-    return f"{subject(pair.name)} has {what}, {listed} ({share})"
+    share = target[new].sum() / target.sum()
+    text = f"{subject(pair.name)} has {what}, {listed} ({percent(share)})"
+    return Told(text, _shares(0, share) | {"n_values": len(new)}, _values(pair, new))
 
 
-def outside(pair: Pair, lowest: int, highest: int) -> str:
+def outside(pair: Pair, lowest: int, highest: int) -> Told:
     """Return words for the target's numbers beyond these codes, which are the source's ends."""
     target = pair.counts[1]
     below, above = target[1:lowest].sum(), target[highest + 1 :].sum()
-    least, low, high, greatest = apart(*pair.levels[[0, lowest - 1, highest - 1, -1]])
+    present = np.flatnonzero(target[1:])
+    ends = pair.levels[[present[0], lowest - 1, highest - 1, present[-1]]]
+    least, low, high, greatest = apart(*ends)
     reaches = []
     if below:
         reaches.append(f"down to {least}")
     if above:
         reaches.append(f"up to {greatest}")
     known = f"only value of {low}" if lowest == highest else f"range of {low} to {high}"
-    return (
-        f"{subject(pair.name)} leaves the source's {known} in "
-        f"{percent((below + above) / target.sum())} of the target, {' and '.join(reaches)}"
+    share = (below + above) / target.sum()
+    text = (
+        f"{subject(pair.name)} leaves the source's {known} in {percent(share)} of the target, "
+        f"{' and '.join(reaches)}"
     )
+    figures = dict(zip(("target_min", "source_min", "source_max", "target_max"), ends, strict=True))
+    codes = 1 + present[(present < lowest - 1) | (present >= highest)]
+    return Told(text, _shares(0, share) | figures, _values(pair, codes))
 
 
-def where(pair: Pair, code: int) -> str:
-    """Return the words that confine a finding to the rows with this value."""
-    return f"where {subject(pair.name)} is {_value(pair, code)}, "
+def empty_rows(count: int, source_share: float, target_share: float) -> Told:
+    text = f"{count:,} rows are wholly empty: {_against(source_share, target_share)}"
+    return Told(text, _shares(source_share, target_share) | {"rows": count})
 
 
-def empty_rows(count: int, source_share: float, target_share: float) -> str:
-    return f"{count:,} rows are wholly empty: {_against(source_share, target_share)}"
+def duplicates(source_share: float, target_share: float) -> Told:
+    text = f"repeated rows are {_against(source_share, target_share)}"
+    return Told(text, _shares(source_share, target_share))
 
 
-def duplicates(source_share: float, target_share: float) -> str:
-    return f"repeated rows are {_against(source_share, target_share)}"
-
-
-def dependence(pairs: Sequence[Pair], codes: Sequence[int | None], old: float, new: float) -> str:
+def dependence(pairs: Sequence[Pair], codes: Sequence[int | None], old: float, new: float) -> Told:
     """Return words for a changed correlation of two columns' ranks, or of their categories."""
     first, second = (subject(pair.name) for pair in pairs)
     categories = [_value(pair, code) for pair, code in zip(pairs, codes, strict=True) if code]
     which = f", for {' and '.join(categories)}" if categories else ""
-    return (
-        f"{first} and {second} go together differently: correlation {old:.2f} to {new:.2f}{which}"
+    return Told(
+        f"{first} and {second} go together differently: correlation {old:.2f} to {new:.2f}{which}",
+        {"source_correlation": old, "target_correlation": new},
     )
 
 

@@ -8,15 +8,20 @@ from collections import defaultdict
 from collections.abc import Collection, Hashable, Mapping, Sequence
 from typing import NamedTuple
 
+import numpy as np
+
+from shiftgauge._base.types import Flags
 from shiftgauge._drift import describe
 from shiftgauge._drift.calibration import Standing
 from shiftgauge._drift.signals.signal import OF_ONE_COLUMN, Signal
 from shiftgauge._report.records import Finding, fact
 from shiftgauge._report.verdict import Thresholds
-from shiftgauge._tables.pairing import Remark
+from shiftgauge._tables.pairing import Pair, Remark
 
 _DEFAULT_ALPHA = Thresholds().alpha
 _OF_SEVERAL = ("dependence", "shift")
+_SAME_ROWS = 0.7  # Two columns lack the same rows if their gaps correlate this much.
+_MOST_CAUSES = 20
 
 
 class Judged(NamedTuple):
@@ -83,13 +88,17 @@ def of_signals(results: Sequence[Judged], at_least: float = 0.0) -> list[Finding
     findings = []
     for each in sorted((each for each in results if each.pvalue < 1), key=order):
         least = max(each.least_alpha, at_least)
+        told = each.signal.words()
         findings.append(
             Finding(
                 kind=each.signal.kind,
                 column=each.signal.column,
-                text=each.signal.words(),
+                text=told.text,
                 pvalue=each.pvalue,
                 fails=least <= _DEFAULT_ALPHA,
+                segment=told.segment,
+                figures=told.figures,
+                _values=told.values,
                 _least_alpha=least,
                 _is_echo=_is_echo(each, of_column),
             )
@@ -106,7 +115,7 @@ def _is_echo(each: Judged, of_column: Mapping[Hashable, Sequence[Judged]]) -> bo
     return any(
         other.signal.kind in each.signal.echo_of and other.least_alpha <= each.least_alpha
         for other in others
-        if other is not each
+        if other is not each and other.signal.segment in (None, each.signal.segment)
     )
 
 
@@ -137,9 +146,10 @@ def merged(
     A fault that a statistic found too is listed once, with that statistic's p-value.
     """
 
-    # Two signals of one column can have one kind, and only their texts tell them apart.
-    def key(each: Finding) -> tuple[Hashable, str]:
-        return each.column, each.text if each.kind in OF_ONE_COLUMN else each.kind
+    # Two signals of a whole column can have one kind, and only their texts tell them apart.
+    def key(each: Finding) -> tuple[Hashable, ...]:
+        is_by_text = each.kind in ("range", "new-value") and not each.segment
+        return each.column, each.segment, each.kind, is_by_text and each.text
 
     twins = {key(each): each for each in statistical}
     places: dict[Hashable, int] = {}
@@ -158,3 +168,27 @@ def merged(
         is_sure = twin is not None and twin.pvalue is not None and twin.pvalue <= _DEFAULT_ALPHA
         listed.append(dataclasses.replace(fault, pvalue=twin.pvalue) if twin and is_sure else fault)
     return (*listed, *twins.values(), *(own for own in facts if not own.fails))
+
+
+def with_causes(found: Sequence[Finding], pairs: Sequence[Pair]) -> tuple[Finding, ...]:
+    """Return the findings with a number that those share whose columns lack the same rows."""
+    by_name = {pair.name: pair for pair in pairs}
+    causes: list[Flags] = []
+
+    def numbered(finding: Finding) -> Finding:
+        if finding.kind != "missing" or finding.segment or finding.column not in by_name:
+            return finding
+        pair = by_name[finding.column]
+        rows = pair.codes[pair.counts[0].sum() :] == 0
+        number = next((i for i, own in enumerate(causes) if _are_alike(own, rows)), None)
+        if number is None and len(causes) < _MOST_CAUSES:
+            number = len(causes)
+            causes.append(rows)
+        return dataclasses.replace(finding, _cause=number)
+
+    return tuple(map(numbered, found))
+
+
+def _are_alike(first: Flags, second: Flags) -> bool:
+    a, b, both = (np.count_nonzero(rows) / len(rows) for rows in (first, second, first & second))
+    return bool(a == b == both or both - a * b > _SAME_ROWS * (a * (1 - a) * b * (1 - b)) ** 0.5)

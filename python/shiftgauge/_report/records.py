@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, ClassVar, NamedTuple
 
 from shiftgauge._base.result import Result, printable
@@ -56,14 +57,14 @@ class Finding(Result):
 
     KINDS: ClassVar[tuple[str, ...]] = (
         *("shift", "column", "dependence", "missing", "new-value", "range", "constant"),
-        *("duplicates", "volume", "absent", "type", "added", "respelled", "unchecked"),
+        *("duplicates", "volume", "absent", "type", "added", "respelled", "unchecked", "rule"),
     )  # fmt: skip
     """The kinds that `fail_on` takes."""
 
     kind: str
     """One of `KINDS`, or ``"drop"`` for a model's metric."""
     column: Hashable
-    """The column's name. It is a tuple of two for a dependence, and None for whole rows."""
+    """The column's name. It is None for whole rows, and the same as `columns` for several."""
     text: str
     """What was found, such as ``"payment has a new value, 'wallet' (5%)"``."""
     pvalue: float | None
@@ -72,6 +73,16 @@ class Finding(Result):
     """Whether it fails the verdict of `Report.shifted`, with that method's defaults."""
     segment: tuple[Hashable, Any] | None = None
     """The column and the value of the category that the finding is confined to, if it is."""
+    columns: tuple[Hashable, ...] = ()
+    """All the columns that it names: none, one, the two of a dependence, or many with one cause."""
+    figures: dict[str, float] = field(default_factory=dict, hash=False)
+    """The numbers behind the text, such as ``{"source_share": 0.0, "target_share": 0.05}``."""
+    accepted: str | None = None
+    """If it would fail but for a policy, the policy's reason."""
+    _values: tuple[tuple[str, float], ...] = ()
+    """The values that it is about, each with its share of the rows."""
+    _cause: int | None = None
+    """A number that the findings of one kind share if they are about the same rows."""
     _least_alpha: float = 0.0
     """It is beyond chance, and out of the ordinary, at any alpha from this one up."""
     _by_default: bool = True
@@ -81,11 +92,29 @@ class Finding(Result):
     _is_fault: bool = False
     """Whether it is gross and has no precedent. Otherwise it is drift, or a remark."""
 
+    def __post_init__(self) -> None:
+        columns = self.columns
+        if not columns and self.column is not None:
+            is_two = self.kind == "dependence" and isinstance(self.column, tuple)
+            columns = self.column if is_two else (self.column,)  # type: ignore[assignment]
+        finite = {name: float(own) for name, own in self.figures.items() if math.isfinite(own)}
+        vars(self).update(columns=columns, figures=finite)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update({"figures": {}} | state)
+        self.__post_init__()
+
     def __str__(self) -> str:
         return printable(self.text)
 
+    def _share(self) -> float:
+        """Return the share of all the target's rows that it is about, or NaN if it has none."""
+        figures = self.figures
+        own = figures.get("gap", figures.get("target_share", math.nan))
+        return own * figures.get("segment_share", 1.0)
 
-def fact(kind: str, column: Hashable, text: str, *, fails: bool) -> Finding:
+
+def fact(kind: str, column: Hashable, text: str, *, fails: bool, **figures: float) -> Finding:
     """Return a finding that has no p-value. One that fails is a fault."""
     return Finding(
         kind=kind,
@@ -93,6 +122,7 @@ def fact(kind: str, column: Hashable, text: str, *, fails: bool) -> Finding:
         text=text,
         pvalue=None,
         fails=fails,
+        figures=figures,
         _by_default=fails,
         _is_fault=fails,
     )

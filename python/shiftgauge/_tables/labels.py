@@ -53,7 +53,7 @@ def _tidied(label: str) -> str:
     return unicodedata.normalize("NFKC", label).strip()
 
 
-def _untyped(label: str) -> str:
+def untyped(label: str) -> str:
     """Return the label without what one program adds in printing a typed value and another not."""
     if whole := _WHOLE.fullmatch(label):
         return whole[1]
@@ -154,10 +154,10 @@ def _holds_truths(column: Column) -> bool:
 def _spelled(column: Column, rules: _Rules) -> _Spelled:
     written = column.labels()
     if rules.exact:
-        shown, forms, keys = written, written, list(map(_untyped, written))
+        shown, forms, keys = written, written, list(map(untyped, written))
     else:
         shown = list(map(_tidied, written))
-        forms = list(map(_untyped, shown))
+        forms = list(map(untyped, shown))
         keys = list(map(_key, shown))
     if rules.as_truths:
         keys = [_TRUTHS[key] for key in keys]
@@ -203,7 +203,7 @@ def _set_apart(own: _Spelled, in_source: Mapping[str, set[str]], *, may_merge: b
 
 def _spelling(label: str) -> str:
     """Return the label as a reader sees it. An accent may be stored apart from its letter."""
-    return _untyped(unicodedata.normalize("NFC", label))
+    return untyped(unicodedata.normalize("NFC", label))
 
 
 def _respelling(
@@ -235,7 +235,7 @@ def _numerals(column: Column) -> list[tuple[float, str]]:
 def sets_numerals_apart(column: Column) -> bool:
     """Return whether a numeric column writes one number in two ways, such as 3.1 and 3.10."""
     numerals = _numerals(column)
-    return len({_untyped(text) for _, text in numerals}) > len({value for value, _ in numerals})
+    return len({untyped(text) for _, text in numerals}) > len({value for value, _ in numerals})
 
 
 def pads_numerals(column: Column) -> bool:

@@ -21,7 +21,7 @@ def finding(n_rows: int, ordinary: Sequence[int]) -> Finding | None:
     usual = f"{most:,}" if fewest == most else f"{fewest:,} to {most:,}"
     amount = {0: "are no rows", 1: "is 1 row"}.get(n_rows, f"are {n_rows:,} rows")
     text = f"there {amount}, where ordinary batches have {usual}"
-    return fact("volume", None, text, fails=True)
+    return fact("volume", None, text, fails=True, rows=n_rows, fewest=fewest, most=most)
 
 
 def precedents(ordinary: Sequence[int]) -> list[int]:

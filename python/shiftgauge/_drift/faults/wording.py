@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Hashable, Mapping, Sequence
 
@@ -14,7 +13,7 @@ from shiftgauge._drift.context import Narrowed
 from shiftgauge._drift.faults import survey
 from shiftgauge._drift.faults.survey import Fault, Link, Overflow, Share
 from shiftgauge._drift.signals import of_rows
-from shiftgauge._report.records import Finding, fact
+from shiftgauge._report.records import Finding
 from shiftgauge._tables.pairing import Pair
 
 _MOST_SEGMENTS = 3
@@ -27,7 +26,7 @@ def of_faults(faults: Sequence[Fault], within: Narrowed) -> list[Finding]:
     told: dict[tuple[Hashable, ...], list[Finding]] = defaultdict(list)
     for fault in faults:
         if isinstance(fault, Overflow):
-            finding = fact("range", fault.column, _outside(whole[fault.column]), fails=True)
+            finding = _outside(whole[fault.column]).fault("range", fault.column)
         elif isinstance(fault, Link):
             finding = _of_link(fault, within.found.pairs)
         elif fault.mark.column is None:
@@ -47,41 +46,40 @@ def of_faults(faults: Sequence[Fault], within: Narrowed) -> list[Finding]:
 
 def _of_link(link: Link, pairs: Sequence[Pair]) -> Finding:
     both = [pair for pair in pairs if pair.name in (link.column, link.partner)]
-    text = describe.dependence(both, (None, None), link.before, link.after)
-    return fact("dependence", (both[0].name, both[1].name), text, fails=True)
+    told = describe.dependence(both, (None, None), link.before, link.after)
+    return told.fault("dependence", (both[0].name, both[1].name))
 
 
 def _of_rows(share: Share, pairs: Sequence[Pair]) -> Finding:
     if share.mark.measure == "repeats":
         shares = of_rows.repeated_shares(of_rows.row_hashes(pairs), share.source_size)
-        text = describe.duplicates(*shares)
-        return fact("duplicates", None, text, fails=True)
-    text = describe.empty_rows(share.rows, share.usual, share.rows / share.size)
-    return fact("missing", None, text, fails=True)
+        return describe.duplicates(*shares).fault("duplicates", None)
+    told = describe.empty_rows(share.rows, share.usual, share.rows / share.size)
+    return told.fault("missing", None)
 
 
 def _of_column(share: Share, by_name: Mapping[Hashable, Pair]) -> Finding:
     measure, name, segment = share.mark
-    pair, code, where = by_name[name], share.code, ""
+    pair, code = by_name[name], share.code
     if segment:
-        splitter = by_name[segment[0]]
-        pair = _within(pair, splitter.codes == share.segment_code)
-        where = describe.where(splitter, share.segment_code)
+        pair = _within(pair, by_name[segment[0]].codes == share.segment_code)
     if measure == "missing":
-        kind, text = "missing", describe.more_missing(pair)
+        kind, told = "missing", describe.more_missing(pair)
     elif measure == "new":
-        kind, text = "new-value", describe.new_values(pair)
+        kind, told = "new-value", describe.new_values(pair)
     elif measure in ("outside", "sentinel"):
-        kind, text = "range", _outside(pair)
+        kind, told = "range", _outside(pair)
     elif share.rows == share.size:
-        kind, text = "constant", describe.constant(pair, code)
+        kind, told = "constant", describe.constant(pair, code)
     elif not survey.holds_labels(pair):
-        kind, text = "range", describe.pile(pair, code)
+        kind, told = "range", describe.pile(pair, code)
     elif pair.counts[0, code]:
-        kind, text = "column", describe.shifted(pair)
+        kind, told = "column", describe.shifted(pair)
     else:
-        kind, text = "new-value", describe.new_values(pair)
-    return dataclasses.replace(fact(kind, name, where + text, fails=True), segment=segment)
+        kind, told = "new-value", describe.new_values(pair)
+    if segment:
+        told = told.where(segment, pair.counts[1].sum() / by_name[name].counts[1].sum())
+    return told.fault(kind, name)
 
 
 def _within(pair: Pair, is_inside: Flags) -> Pair:
@@ -93,6 +91,6 @@ def _within(pair: Pair, is_inside: Flags) -> Pair:
     return pair._replace(counts=np.array(counts))
 
 
-def _outside(pair: Pair) -> str:
+def _outside(pair: Pair) -> describe.Told:
     known = 1 + np.flatnonzero(pair.counts[0, 1:])
     return describe.outside(pair, int(known[0]), int(known[-1]))

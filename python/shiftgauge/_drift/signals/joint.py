@@ -74,7 +74,7 @@ def signal(test: MMDTest, mmd2: float) -> Signal:
         column=None,
         evidence=family.from_tail(np.append(test.statistic, test.null_distribution)),
         departures={"size": size_departure(mmd2)},
-        words=lambda: describe.WHOLE_ROWS,
+        words=lambda: describe.whole_rows(mmd2),
     )
 
 

@@ -65,7 +65,7 @@ class _Column:
         self,
         kind: str,
         evidence: Doubles,
-        words: Callable[[], str],
+        words: Callable[[], describe.Told],
         echo_of: tuple[str, ...] = (),
         **departures: float,
     ) -> Signal:

@@ -5,10 +5,12 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from shiftgauge._base.types import Doubles
+from shiftgauge._drift.describe import Told
 from shiftgauge._stats.inference import family
 
 OF_ONE_COLUMN = ("constant", "missing", "range", "new-value", "column")
@@ -33,10 +35,12 @@ class Signal:
 
     All are on the scale of `angle`, where chance moves n rows by about 1 / sqrt(n).
     """
-    words: Callable[[], str]
-    """Returns the finding's text. Most signals never need one."""
+    words: Callable[[], Told]
+    """Returns what the finding says. Most signals never need that."""
     echo_of: tuple[str, ...] = ()
     """The kinds of finding on its columns that would account for it, if they were as sure."""
+    segment: tuple[Hashable, Any] | None = None
+    """The column and the value of the rows that it is taken on, unless it is taken on all."""
 
     def columns(self) -> tuple[Hashable, ...]:
         if self.kind == "dependence" and isinstance(self.column, tuple):
@@ -53,7 +57,9 @@ def angle(source_share: float, target_share: float) -> float:
 def pvalues(signals: Sequence[Signal]) -> list[float]:
     """Return each signal's p-value, adjusted for all of them."""
     groups = [signal.kind if signal.kind in _SHARES else "other" for signal in signals]
-    counts = Counter(groups)
-    weights = [_SHARES.get(group, _OTHER_SHARE) / counts[group] for group in groups]
+    # The segments together get as much of the level as the whole table does.
+    families = [(group, not signal.segment) for group, signal in zip(groups, signals, strict=True)]
+    counts = Counter(families)
+    weights = [_SHARES.get(own[0], _OTHER_SHARE) / counts[own] for own in families]
     adjusted: list[float] = family.pvalues([s.evidence for s in signals], weights).tolist()
     return adjusted
