@@ -8,7 +8,7 @@ batch's rank is uniform, however many columns there are.
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -33,11 +33,12 @@ class Key(NamedTuple):
 
     measure: str
     column: Hashable
+    segment: tuple[Hashable, Any] | None = None
 
     @classmethod
-    def of(cls, measure: str, columns: Sequence[Hashable]) -> Key:
+    def of(cls, measure: str, columns: Sequence[Hashable], segment: Any = None) -> Key:
         """Return the key whose `columns` are these."""
-        return cls(measure, columns[0] if len(columns) == 1 else tuple(columns) or None)
+        return cls(measure, columns[0] if len(columns) == 1 else tuple(columns) or None, segment)
 
     def columns(self) -> tuple[Hashable, ...]:
         if self.measure == "correlation" and isinstance(self.column, tuple):
@@ -55,7 +56,7 @@ class Profile(NamedTuple):
 def profile(signals: Sequence[Signal], size: int) -> Profile:
     """Return the profile of a batch of this many rows."""
     departures = {
-        Key(measure, signal.column): value
+        Key(measure, signal.column, signal.segment): value
         for signal in signals
         for measure, value in signal.departures.items()
         if value > 0
@@ -70,7 +71,8 @@ class Standing(NamedTuple):
     ordinary: Doubles
 
     def of_signal(self, signal: Signal) -> float:
-        return max(self.scores.get(Key(name, signal.column), 0.0) for name in signal.departures)
+        keys = (Key(name, signal.column, signal.segment) for name in signal.departures)
+        return max(self.scores.get(key, 0.0) for key in keys)
 
     def n_as_unusual(self, score: float) -> int:
         return int(np.count_nonzero(self.ordinary >= score))
@@ -98,10 +100,10 @@ def _scores(batches: Sequence[Profile], absent: Collection[Hashable]) -> tuple[l
 
 def _drift(keys: Sequence[Key], means: Doubles) -> Doubles:
     """Return the spread that each departure is allowed for its columns' ordinary gaps."""
-    gaps = {key.column: means[:, i] for i, key in enumerate(keys) if key.measure == "gap"}
+    gaps = {key[1:]: means[:, i] for i, key in enumerate(keys) if key.measure == "gap"}
     drift = np.zeros_like(means)
     for i, key in enumerate(keys):
         for column in key.columns():
-            if column in gaps:
-                drift[:, i] += _FOLLOW_THE_GAP.get(key.measure, 0) * gaps[column]
+            if (column, key.segment) in gaps:
+                drift[:, i] += _FOLLOW_THE_GAP.get(key.measure, 0) * gaps[column, key.segment]
     return drift

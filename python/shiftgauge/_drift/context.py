@@ -7,7 +7,7 @@ sees two strata that have swapped their rows.
 from __future__ import annotations
 
 from collections.abc import Hashable, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from scipy.special import bdtrc
@@ -46,6 +46,18 @@ class Narrowed(NamedTuple):
     """The given columns, with a code for each stratum."""
     facts: Sequence[Finding] = ()
     """What became of the target's rows that the source has no stratum for."""
+    segments: Sequence[Segment] = ()
+    """The segments that were asked for, and that have rows enough."""
+
+
+class Segment(NamedTuple):
+    """Holds the rows of two tables that have one value in one column."""
+
+    name: tuple[Hashable, Any]
+    """The column and the value."""
+    share: float
+    """Its share of the target's rows."""
+    within: Narrowed
 
 
 def features(pairs: Sequence[Pair], given: Sequence[Hashable]) -> list[Pair]:
@@ -148,7 +160,7 @@ def _emptied(pair: Pair) -> Finding | None:
         return None
     if bdtrc(after - 1, before + after, n / (m + n)) > _MISSING_LEVEL:
         return None
-    return fact("missing", pair.name, describe.more_missing(pair), fails=True)
+    return describe.more_missing(pair).fault("missing", pair.name)
 
 
 def _beyond_source(pair: Pair) -> Finding | None:
@@ -173,7 +185,9 @@ def _beyond_source(pair: Pair) -> Finding | None:
         f"{amount} {describe.subject(pair.name)} of {_named(pair, is_new)}"
     )
     fails = bool(share > 0.5)
-    return fact("new-value" if fails else "unchecked", pair.name, text, fails=fails)
+    return fact(
+        "new-value" if fails else "unchecked", pair.name, text, fails=fails, target_share=share
+    )
 
 
 def _only_in_source(pair: Pair) -> str | None:

@@ -98,7 +98,7 @@ def packed(state: State) -> codec.Stored:
         arrays |= logged
     if state.profiles:
         keys = list(dict.fromkeys(key for each in state.profiles for key in each.departures))
-        header["departures"] = [[key.measure, _places(key, source)] for key in keys]
+        header["departures"] = [_packed_key(key, source.names) for key in keys]
         header["batch_rows"] = [each.size for each in state.profiles]
         arrays["departures"] = np.array(
             [[each.departures.get(key, 0.0) for key in keys] for each in state.profiles]
@@ -138,9 +138,14 @@ def _faults(described: dict[str, Any], arrays: dict[str, Any], names: list[Hasha
     return Calibrated(record, tuple(described["set_aside"]), described["fault_rate"])
 
 
-def _places(key: Key, source: Selection) -> list[int]:
-    """Return the places, among the source's columns, of those that a departure is taken on."""
-    return [source.names.index(name) for name in key.columns()]
+def _packed_key(key: Key, names: list[Hashable]) -> list[Any]:
+    """Return a departure's measure, the places of its columns, and any segment."""
+    packed = [key.measure, [names.index(name) for name in key.columns()]]
+    return [*packed, [names.index(key.segment[0]), key.segment[1]]] if key.segment else packed
+
+
+def _key(names: list[Hashable], measure: str, places: list[int], segment: Any = None) -> Key:
+    return Key.of(measure, [names[i] for i in places], segment and (names[segment[0]], segment[1]))
 
 
 def _profiles(
@@ -148,7 +153,7 @@ def _profiles(
 ) -> tuple[Profile, ...]:
     if "departures" not in header:
         return ()
-    keys = [Key.of(measure, [names[i] for i in places]) for measure, places in header["departures"]]
+    keys = [_key(names, *packed) for packed in header["departures"]]
     return tuple(
         Profile(int(size), {key: value for key, value in zip(keys, row, strict=True) if value})
         for size, row in zip(header["batch_rows"], arrays["departures"].tolist(), strict=True)

@@ -22,11 +22,11 @@ class Option(NamedTuple):
             value = "..." if self.value is None else repr(self.value)
             return f"read_table({self.name}={value})"
         if self.value is None:
-            return self.name
+            return self.name.removeprefix("split_")  # `compare_split` calls that flag `by`.
         return f"{self.name}={[self.value] if self.name in _LISTS else self.value!r}"
 
     def as_flag(self) -> str:
-        flag = "--split-by" if self.name == "by" else "--" + self.name.replace("_", "-")
+        flag = "--" + self.name.replace("_", "-")
         if self.value is None:
             return flag
         is_users_text = self.name in (*_LISTS, "missing", "sheet")

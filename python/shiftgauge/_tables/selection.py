@@ -41,6 +41,8 @@ class Options(NamedTuple):
     """Whether labels are the same only if they are written the same."""
     given: tuple[Hashable, ...] = ()
     """The columns within whose values the tables are compared."""
+    by: tuple[Hashable, ...] = ()
+    """The columns whose values make segments, each of which is judged too."""
 
 
 def options(
@@ -52,6 +54,7 @@ def options(
     embeddings: Any = None,
     exact_labels: Any = False,
     given: Any = None,
+    by: Any = None,
 ) -> Options:
     """Return the user's arguments, checked."""
     if not isinstance(group_by, Hashable):
@@ -65,17 +68,18 @@ def options(
         run_length = 1 if run_length is None else checks.whole("run_length", run_length, 1)
         if run_length > 1 and group_by is not None:
             raise ValueError("rows are kept together by groups or by runs, not both")
-    given = _listed(given)  # These are read, whatever `columns` and `ignore` say.
-    chosen = None if columns is None else tuple(dict.fromkeys(_listed(columns) + given))
+    given, by = _listed(given), _listed(by)  # These are read, whatever `columns` and `ignore` say.
+    chosen = None if columns is None else tuple(dict.fromkeys(_listed(columns) + given + by))
     return Options(
         columns=chosen,
-        ignore=tuple(name for name in _listed(ignore) if name not in given),
-        categorical=_listed(categorical),
+        ignore=tuple(name for name in _listed(ignore) if name not in given + by),
+        categorical=tuple(dict.fromkeys(_listed(categorical) + by)),
         group_by=group_by,
         run_length=run_length,
         embeddings=_listed(embeddings),
         exact_labels=bool(exact_labels),
         given=given,
+        by=by,
     )
 
 
@@ -94,7 +98,7 @@ def require_known(chosen: Options, tables: Sequence[Table | Selection]) -> None:
     headers = [
         (items.split_like(own, named) if isinstance(own, Table) else own).names for own in tables
     ]
-    for option in ("ignore", "categorical", "embeddings", "given"):
+    for option in ("by", "ignore", "categorical", "embeddings", "given"):
         names = getattr(chosen, option)
         found = {name for header in headers for name in each_match(names, header)}
         for name in names:
@@ -210,7 +214,7 @@ def _go_by_name(x: Table | Selection, y: Table | Selection) -> bool:
     return both_have_names and are_numbers and bool(matches(x.names, y.names))
 
 
-def _named_like(table: Table, model: Table | Selection) -> Table:
+def named_like(table: Table, model: Table | Selection) -> Table:
     """Return the table with the model's names, if they are matched by position."""
     if _go_by_name(model, table):
         return table
@@ -266,9 +270,9 @@ def select_both(x: Table, y: Table, chosen: Options) -> tuple[Selection, Selecti
     x_features, y_features = (set(own.names) - set(own.index) for own in (x, y))
     x, y = _without_index(x, chosen, y_features), _without_index(y, chosen, x_features)
     if x.named:
-        y = _named_like(y, x)
+        y = named_like(y, x)
     elif y.named:
-        x = _named_like(x, y)
+        x = named_like(x, y)
     x = items.split_like(_with_items(x, chosen), y.names)
     y = items.split_like(y, x.names)
     require_known(chosen, [x, y])
@@ -287,7 +291,7 @@ def select_like(source: Selection, table: Table, chosen: Options) -> Selection:
     """Return a target with the columns that the source compares, each read as the source's type."""
     table = _without_index(table, chosen, source.names)
     if chosen.columns is None:
-        table = _named_like(table, source)
+        table = named_like(table, source)
     table = items.split_like(table, [*source.names, *_named_in(chosen)])
     # What no batch could be compared with is not read.
     columns = {

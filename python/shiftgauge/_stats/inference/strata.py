@@ -73,7 +73,12 @@ class Matched(NamedTuple):
 
 
 def splits(
-    units: Units, found: Matched | None, n_resamples: int, rng: np.random.Generator
+    units: Units,
+    found: Matched | None,
+    n_resamples: int,
+    rng: np.random.Generator,
+    *,
+    warns: bool = True,
 ) -> Splits:
     """Return splits of these units, which stay within the matches if there are any.
 
@@ -81,7 +86,7 @@ def splits(
     resamples and not in the observed split, which errs on the side of no shift.
     """
     if found is None or units.kind != "rows":
-        return permutation.draw(units, n_resamples, rng)
+        return permutation.draw(units, n_resamples, rng, warns=warns)
     return found.shuffles(n_resamples, rng)
 
 
