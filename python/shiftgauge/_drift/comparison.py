@@ -3,44 +3,43 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 
 import numpy as np
 
 from shiftgauge import _engine
 from shiftgauge._base import checks
 from shiftgauge._base.types import Data, Seed
-from shiftgauge._drift import context, explain, findings, rules
+from shiftgauge._drift import context, explain, findings, rules, segments
 from shiftgauge._drift.baseline import Baseline
+from shiftgauge._drift.compared import Compared
 from shiftgauge._drift.context import Narrowed
 from shiftgauge._drift.faults import wording
 from shiftgauge._drift.faults.record import Record
 from shiftgauge._drift.faults.rules import faults_of, surveyed
 from shiftgauge._drift.findings import Judged
-from shiftgauge._drift.signals import joint, of_columns, of_rows
+from shiftgauge._drift.preparing import prepared
+from shiftgauge._drift.signals import joint
 from shiftgauge._drift.signals.joint import Joint
-from shiftgauge._drift.signals.signal import Signal, pvalues
+from shiftgauge._drift.signals.of_table import signals_of
+from shiftgauge._drift.signals.signal import pvalues
 from shiftgauge._report import verdict
 from shiftgauge._report.records import Finding, Rule
 from shiftgauge._report.report import Report
 from shiftgauge._report.verdict import RESAMPLES, Thresholds
-from shiftgauge._stats import serial
 from shiftgauge._stats.inference import strata
-from shiftgauge._stats.inference.family import Resamples
-from shiftgauge._stats.inference.permutation import Splits
 from shiftgauge._stats.mmd import estimators
 from shiftgauge._stats.serial import RunLength
-from shiftgauge._stats.units import Units, units_of
+from shiftgauge._stats.units import Units
 from shiftgauge._tables import encoding, pairing, schema, selection
 from shiftgauge._tables.door import as_table
 from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.interpreter import Interpreter
 from shiftgauge._tables.names import each_match
 from shiftgauge._tables.pairing import Pair, Paired
-from shiftgauge._tables.selection import Names
+from shiftgauge._tables.selection import Names, select_both
 from shiftgauge._tables.table import Table
-
-_MOST_SPLITS = 100
 
 
 def compare(
@@ -55,6 +54,7 @@ def compare(
     group_by: Hashable | None = None,
     run_length: RunLength = "auto",
     given: Names = None,
+    by: Names = None,
     rng: Seed = 0,
 ) -> Report:
     """Find whether two tables differ, by how much, and where.
@@ -84,6 +84,9 @@ def compare(
     given : optional
         Columns of context, such as the hour or the region. Only a shift beyond a changed mix of
         them is sought, on rows that are matched to have the same mix.
+    by : optional
+        Columns of up to 100 values, such as the site. The rows of each value are judged too, at one
+        level for all, so a shift in one small site is not lost in the rest.
     rng : optional
         Whatever `numpy.random.default_rng` takes. By default the result is always the same.
 
@@ -98,9 +101,10 @@ def compare(
     colour is missing in 50% of the target, against 0% of the source
     """
     chosen = selection.options(
-        columns, ignore, categorical, group_by, run_length, embeddings, exact_labels, given
+        columns, ignore, categorical, group_by, run_length, embeddings, exact_labels, given, by
     )
-    return _of_two(schema.paired(x, y, chosen, labels=("x", "y")), rng)
+    ours, theirs = as_table("x", x), as_table("y", y)
+    return _of_two(lambda: theirs, lambda: pairing.pair_up(*select_both(ours, theirs, chosen)), rng)
 
 
 def compare_split(
@@ -136,7 +140,9 @@ def compare_split(
     splitter = _splitter(table, by)
     name, values, sizes = splitter.name, splitter.levels.tolist(), splitter.counts[0, 1:]
     if each_match(chosen.given, [name]):
-        raise TableError(f"{name!r} cannot be both ", Option("by"), " and in ", Option("given"))
+        raise TableError(
+            f"{name!r} cannot be both ", Option("split_by"), " and in ", Option("given")
+        )
     whole = schema.Schema.fit(table, chosen._replace(ignore=(*chosen.ignore, name))).source
     whole.columns.pop(name, None)  # The report should not list it as left out.
     is_two, reports = len(values) == 2, {}
@@ -149,8 +155,9 @@ def compare_split(
         inside = splitter.codes == place + 1
         label = f"{name} = {values[0]}" if is_two else "the rest"
         source = whole.take(label, np.flatnonzero(~inside & (splitter.codes > 0)))
-        found = pairing.pair_up(source, whole.take(f"{name} = {value}", np.flatnonzero(inside)))
-        reports[values[0] if is_two else None, value] = _of_two(found, rng)
+        target = whole.take(f"{name} = {value}", np.flatnonzero(inside))
+        rows, paired = partial(table.take, target.rows), partial(pairing.pair_up, source, target)
+        reports[values[0] if is_two else None, value] = _of_two(rows, paired, rng)
     if not reports:
         raise ValueError(f"{table.label}: no value of column {name!r} has two rows")
     return reports
@@ -158,12 +165,14 @@ def compare_split(
 
 def _splitter(table: Table, by: Hashable) -> Pair:
     """Return the column to split by as categories, in a pair that has no target rows."""
-    column = Interpreter(table).column(selection.position("by", by, table), as_categories=True)
-    if not 2 <= len(column.levels) <= _MOST_SPLITS:
+    column = Interpreter(table).column(
+        selection.position("split_by", by, table), as_categories=True
+    )
+    if not 2 <= len(column.levels) <= segments.MOST_VALUES:
         raise TableError(
             f"{table.label}: ",
-            Option("by"),
-            f" needs 2 to {_MOST_SPLITS} different values, and column {column.name!r} has "
+            Option("split_by"),
+            f" needs 2 to {segments.MOST_VALUES} different values, and column {column.name!r} has "
             f"{len(column.levels):,}",
         )
     # Pairing sorts the labels, and merges those that a comparison would take for the same.
@@ -173,40 +182,12 @@ def _splitter(table: Table, by: Hashable) -> Pair:
     return splitter
 
 
-def _of_two(found: Paired, rng: Seed) -> Report:
+def _of_two(target: Callable[[], Table], paired: Callable[[], Paired], rng: Seed) -> Report:
+    found = paired()
     context.require_usable(found, found.target.options.given)
-    return report(prepared(found), rng)
-
-
-def prepared(found: Paired, *, is_calibrated: bool = False) -> Narrowed:
-    """Return the rows to test, and the units to resample.
-
-    The ordinary batches of a calibration already allow for dependence, so it takes no runs unasked.
-    """
-    source, target, chosen = found.source, found.target, found.target.options
-    length = None if chosen.run_length == "auto" else chosen.run_length
-    units = units_of(source.size, target.size, source.groups, target.groups, length)
-    for side, count in zip((source, target), units.counts, strict=True):
-        if count < 2:
-            raise ValueError(
-                f"a comparison needs at least 2 {units.kind}, and {side.label} has {count}"
-            )
-    if length is None and units.kind == "rows" and not is_calibrated:
-        x, y = serial.of_pairs(context.features(found.pairs, chosen.given), *units.counts)
-        units = serial.units_between(x, y, None, None, "auto", context.strata_of(found))
-    return context.narrowed(found, units)
-
-
-def signals_of(
-    pairs: Sequence[Pair], units: Units, splits: Splits, rng: np.random.Generator
-) -> list[Signal]:
-    """Return every signal but that of the joint test."""
-    resamples = Resamples(units, splits)
-    return [
-        *(signal for pair in pairs for signal in of_columns.of_column(pair, resamples)),
-        *of_rows.duplicates(pairs, resamples),
-        *of_rows.dependences(pairs, resamples, rng),
-    ]
+    segments.require_usable(found, found.target.options.by)
+    compared = Compared(found.source, target, paired, lambda rest: report(prepared(rest), 0))
+    return dataclasses.replace(report(prepared(found), rng), _compared=compared)
 
 
 def report(within: Narrowed, rng: Seed, baseline: Baseline | None = None) -> Report:
@@ -227,6 +208,7 @@ def report(within: Narrowed, rng: Seed, baseline: Baseline | None = None) -> Rep
     at_least = baseline.least_alpha() if baseline else 0.0
 
     watched = [*signals_of(pairs, units, splits, rng), joint.signal(together.test, mmd2)]
+    watched += segments.signals(within, len(splits.marked) - 1, rng)
     adjusted = pvalues(watched)
     standing = baseline.standing(watched, target.size) if baseline else None
     judged = findings.judged(watched, adjusted, standing)
@@ -234,16 +216,19 @@ def report(within: Narrowed, rng: Seed, baseline: Baseline | None = None) -> Rep
     faults = faults_of(survey, baseline.record if baseline else Record())
     drift = findings.of_signals(judged, at_least)
     candidates = findings.merged(facts, wording.of_faults(faults, within), drift)
+    candidates = findings.with_causes(candidates, pairs)
 
     column_pvalues = findings.column_order(judged)
     by_name = {pair.name: pair for pair in pairs}
     ranked = [by_name[name] for name in column_pvalues]
+    features = [explain.feature(pair, column_pvalues[pair.name]) for pair in ranked]
+    features.sort(key=lambda own: (own.pvalue > Thresholds().alpha, -own._shown_gap()))
     source_rows, target_rows = explain.telling_rows(ranked, source, target, together, rng)
     return dataclasses.replace(
         untested,
         pvalue=min(adjusted),
         mmd2=mmd2,
-        features=tuple(explain.feature(pair, column_pvalues[pair.name]) for pair in ranked),
+        features=tuple(features),
         rule=_rule(ranked, judged),
         source_rows=source_rows,
         target_rows=target_rows,

@@ -3,31 +3,35 @@
 from __future__ import annotations
 
 import dataclasses
-import warnings
 from collections.abc import Hashable, Iterable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
 from shiftgauge._base.types import Seed
-from shiftgauge._drift import calibration, comparison, context, sizes, storage
+from shiftgauge._drift import calibration, comparison, context, segments, sizes, storage
 from shiftgauge._drift.baseline import Baseline
 from shiftgauge._drift.calibration import Key, Profile
+from shiftgauge._drift.compared import Compared
 from shiftgauge._drift.context import Narrowed
 from shiftgauge._drift.faults import calibrating, volume
 from shiftgauge._drift.faults.rules import surveyed
 from shiftgauge._drift.model import Model
+from shiftgauge._drift.preparing import prepared
 from shiftgauge._drift.signals import joint
+from shiftgauge._drift.signals.of_table import signals_of
 from shiftgauge._drift.storage import State
 from shiftgauge._engine.kernels import fitting
 from shiftgauge._engine.kernels.classes import Kernel
 from shiftgauge._learn.performance import logs
 from shiftgauge._learn.performance.logs import Task
+from shiftgauge._report.records import Finding
 from shiftgauge._report.report import Report
 from shiftgauge._stats.inference import permutation
 from shiftgauge._stats.units import units_of
 from shiftgauge._tables import encoding
-from shiftgauge._tables.pairing import Pair
+from shiftgauge._tables.pairing import Paired
 from shiftgauge._tables.schema import Schema
 from shiftgauge._tables.selection import Options, Selection
 from shiftgauge._tables.table import Table
@@ -40,16 +44,17 @@ def usable(source: Selection) -> set[Hashable]:
 
 
 def of_table(
-    table: Table, chosen: Options, kernel: Kernel | None, task: Task | None = None
+    table: Table, chosen: Options, kernel: Kernel | None, tasks: Sequence[Task] = ()
 ) -> State:
     """Return the state of a new reference, whose bandwidth is fitted to this table."""
-    logged = Model.read(task, table) if task else None
+    logged = Model.read(tasks, table) if tasks else None
     chosen = logged.options(chosen) if logged else chosen
     source = Schema.fit(table, chosen).source.kept()
     if table.size < 2:
         raise ValueError(f"a reference needs at least 2 rows, and {table.label} has 1")
     found = Schema(source, chosen).alone()
     context.require_usable(found, chosen.given)
+    segments.require_usable(found, chosen.by)
     pairs = context.features(found.pairs, chosen.given)
     kernel = fitting.checked(kernel).resolve(encoding.encoded(pairs, frozen=True))
     source = dataclasses.replace(source, label=storage.LABEL)
@@ -59,8 +64,6 @@ def of_table(
 class _Batch(NamedTuple):
     """Holds a table that has been paired with a reference, and made ready to test."""
 
-    table: Table
-    pairs: list[Pair]
     absent: list[Hashable]
     """The reference's usable columns that have no pair."""
     within: Narrowed
@@ -68,17 +71,21 @@ class _Batch(NamedTuple):
     """Its size, on the frozen scale."""
 
 
-def _batch(state: State, table: Table, *, is_calibrated: bool) -> _Batch:
+def aligned(state: State, table: Table) -> Table:
+    """Return a batch with the reference's names, if it lacks names and perhaps the label."""
     if state.model and state.options.columns is None:
-        table = logs.aligned(state.model.task, state.source, table)
-    found = state.schema.transform(table)
+        return logs.aligned(state.model.task, state.source, table)
+    return table
+
+
+def _batch(state: State, found: Paired, *, is_calibrated: bool) -> _Batch:
     absent = sorted(usable(state.source) - {pair.name for pair in found.pairs}, key=str)
-    within, mmd2 = comparison.prepared(found, is_calibrated=is_calibrated), 0.0
+    within, mmd2 = prepared(found, is_calibrated=is_calibrated), 0.0
     if within.matched:
         mmd2 = sizes.of_matched(within.whole, within.matched, state.kernel)
     elif within.found.pairs:
         mmd2 = sizes.measured(within.whole, state.kernel, state.own_means)
-    return _Batch(table, found.pairs, absent, within, mmd2)
+    return _Batch(absent, within, mmd2)
 
 
 def compared(state: State, table: Table, rng: Seed, *, is_whole: bool = True) -> Report:
@@ -86,7 +93,21 @@ def compared(state: State, table: Table, rng: Seed, *, is_whole: bool = True) ->
 
     Its number of rows is judged only if it `is_whole`, and so no part of a longer period.
     """
-    batch, ordinary = _batch(state, table, is_calibrated=bool(state.past)), state.ordinary()
+    table = aligned(state, table)
+    found = state.schema.transform(table)
+    odd_volume = volume.finding(table.size, state.volumes) if is_whole else None
+    report = _reported(state, found, rng, odd_volume)
+    if state.model:
+        report = state.model.assessed(report, state.source, table, found.pairs, rng)
+    paired = partial(state.schema.transform, table)
+    way_back = Compared(state.source, lambda: table, paired, partial(_reported, state))
+    return dataclasses.replace(report, _compared=way_back)
+
+
+def _reported(
+    state: State, found: Paired, rng: Seed = 0, odd_volume: Finding | None = None
+) -> Report:
+    batch, ordinary = _batch(state, found, is_calibrated=bool(state.past)), state.ordinary()
     baseline = Baseline(
         mmd2=batch.mmd2,
         unpaired=batch.absent,
@@ -94,12 +115,9 @@ def compared(state: State, table: Table, rng: Seed, *, is_whole: bool = True) ->
         profiles=ordinary.profiles,
         record=state.faults.record,
         fault_rate=state.faults.fault_rate,
-        volume=volume.finding(table.size, state.volumes) if is_whole else None,
+        volume=odd_volume,
     )
-    report = comparison.report(batch.within, rng, baseline)
-    if state.model:
-        return state.model.assessed(report, state.source, batch.table, batch.pairs, rng)
-    return report
+    return comparison.report(batch.within, rng, baseline)
 
 
 def calibrated(
@@ -113,7 +131,8 @@ def calibrated(
     for table in tables:
         if table.size < 2:
             raise ValueError(f"a batch needs at least 2 rows, and {table.label} has 1")
-        _, _, absent, within, mmd2 = _batch(state, table, is_calibrated=True)
+        found = state.schema.transform(aligned(state, table))
+        absent, within, mmd2 = _batch(state, found, is_calibrated=True)
         if absent:
             raise ValueError(
                 f"{table.label} has no usable column {absent[0]!r}, as the reference has"
@@ -121,7 +140,7 @@ def calibrated(
         if not within.found.pairs:
             raise ValueError(f"{table.label} has too few rows that match the reference's strata")
         past.append(mmd2)
-        profiles.append(_profile(within.found.pairs, mmd2))
+        profiles.append(_profile(within, mmd2))
         surveys.append(surveyed(within, calibrated=True))
         rows.append(table.size)
         labels.append(table.label)
@@ -139,14 +158,13 @@ def calibrated(
     )
 
 
-def _profile(pairs: list[Pair], mmd2: float) -> Profile:
+def _profile(within: Narrowed, mmd2: float) -> Profile:
     """Return how an ordinary batch departs. That takes the observed split, and no resample."""
+    pairs = within.found.pairs
     m, n = map(int, pairs[0].counts.sum(axis=1))
     units, rng = units_of(m, n), np.random.default_rng(0)
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # No p-value is taken, so none can lack splits.
-        splits = permutation.draw(units, 1, rng)
-    profile = calibration.profile(comparison.signals_of(pairs, units, splits, rng), n)
+    signals = signals_of(pairs, units, permutation.draw(units, 1, rng, warns=False), rng)
+    profile = calibration.profile([*signals, *segments.signals(within, 1, rng)], n)
     if mmd2 > 0:
         profile.departures[Key("size", None)] = joint.size_departure(mmd2)
     return profile

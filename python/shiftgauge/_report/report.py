@@ -13,6 +13,7 @@ from shiftgauge._base.result import Result
 from shiftgauge._base.types import Doubles
 from shiftgauge._learn.performance.result import PerformanceEstimate
 from shiftgauge._report import drop
+from shiftgauge._report.policy import PolicyLike
 from shiftgauge._report.records import Calibration, Feature, Finding, Row, Rule
 from shiftgauge._report.verdict import Thresholds, Verdict, decide, listed, thresholds
 
@@ -28,7 +29,7 @@ class Report(Result):
     n_source: int
     n_target: int
     features: tuple[Feature, ...]
-    """The compared columns, the most shifted first."""
+    """The compared columns by their net gaps, first those that differ beyond chance."""
     left_out: dict[Hashable, str]
     """The columns that were not compared, with the reason."""
     rule: Rule | None
@@ -45,6 +46,8 @@ class Report(Result):
     """The facts, and all that is beyond chance at 0.05. Those that fail come first."""
     performance: PerformanceEstimate | None = None
     """The model's metric on the target, if the source is a `Reference` with a `prediction`."""
+    other_metrics: tuple[PerformanceEstimate, ...] = ()
+    """The same for each of that reference's further metrics."""
     run_length: int | None = None
     """How many consecutive rows stayed together, or None if rows or groups were resampled."""
     # Pickles hold the private fields too, so they keep their names and their plain types.
@@ -53,6 +56,8 @@ class Report(Result):
     _labels: tuple[str, str]
     _statistic: float
     _null: Doubles | None
+    _compared: Any = None
+    """The way back to the tables, for a policy. A pickle does not hold it."""
 
     def verdict(
         self,
@@ -61,6 +66,7 @@ class Report(Result):
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
         max_drop: float | None = None,
+        policy: PolicyLike = None,
     ) -> Verdict:
         """Judge the findings under these limits. The verdict gives the summary, JSON and page.
 
@@ -78,8 +84,10 @@ class Report(Result):
         max_drop : float, optional
             Also fail if the model's metric is surely worse than on the reference by more than
             this, or if that cannot be checked. With ``fail_on=[]``, drift alone does not fail.
+        policy : path or dict, optional
+            A TOML file of the known changes to accept, and of the rules that must hold.
         """
-        return self._judged(thresholds(alpha, min_shift, fail_on, max_drop))
+        return self._judged(thresholds(alpha, min_shift, fail_on, max_drop, policy))
 
     def shifted(
         self,
@@ -88,9 +96,10 @@ class Report(Result):
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
         max_drop: float | None = None,
+        policy: PolicyLike = None,
     ) -> bool:
         """Return whether any finding fails. The parameters are those of `verdict`."""
-        return self._judged(thresholds(alpha, min_shift, fail_on, max_drop)).shifted
+        return self._judged(thresholds(alpha, min_shift, fail_on, max_drop, policy)).shifted
 
     def to_html(
         self,
@@ -100,10 +109,13 @@ class Report(Result):
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
         max_drop: float | None = None,
+        policy: PolicyLike = None,
         rows: bool = False,
     ) -> None:
         """Write the page of a `verdict`. It shows the telling rows only if ``rows=True``."""
-        self._judged(thresholds(alpha, min_shift, fail_on, max_drop)).to_html(path, rows=rows)
+        self._judged(thresholds(alpha, min_shift, fail_on, max_drop, policy)).to_html(
+            path, rows=rows
+        )
 
     def to_frame(self) -> Any:
         """Return an Arrow table with a row for each compared column, in the order of `features`."""
@@ -119,6 +131,9 @@ class Report(Result):
         return dataclasses.replace(
             self, findings=(*facts, *self.findings), _candidates=(*facts, *self._candidates)
         )
+
+    def __getstate__(self) -> dict[str, Any]:
+        return vars(self) | {"_compared": None}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)

@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import dataclasses
+import datetime
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from shiftgauge._base import checks, files
 from shiftgauge._base.result import Result
-from shiftgauge._report import text
+from shiftgauge._report import acceptance, causes, policy as policies, text
+from shiftgauge._report.periods import FEWEST_ROWS, RULE_BROKEN, Entry, Period
+from shiftgauge._report.policy import Policy, PolicyLike
 from shiftgauge._report.records import Calibration, Finding
 
 if TYPE_CHECKING:
@@ -18,7 +21,7 @@ if TYPE_CHECKING:
 
 RESAMPLES = 999
 """How many resamples all the statistics of a report share."""
-_WHATEVER_THE_SIZE = ("volume", "absent", "type")
+_WHATEVER_THE_SIZE = ("volume", "absent", "type", "rule")
 
 
 class Thresholds(NamedTuple):
@@ -34,6 +37,9 @@ class Thresholds(NamedTuple):
     """How much worse than on the reference a model's metric may be."""
     faults: bool = False
     """Whether every fault fails, of whatever kind."""
+    policy: Policy = Policy()
+    day: datetime.date | None = None
+    """The day for which the policy is read. By default it is today."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True, eq=False)
@@ -72,6 +78,39 @@ class Verdict(Result):
 
         page.write(path, page.of_verdicts([each._shown(rows) for each in (self, *others)]))
 
+    def to_metrics(self, path: files.Location, *others: Verdict) -> None:
+        """Write Prometheus' text format. Several verdicts are told apart by the label ``batch``."""
+        from shiftgauge._report.metrics import Metrics
+
+        metrics = Metrics()
+        for verdict in (self, *others):
+            label, size = verdict._report._labels[1], verdict._report.n_target
+            entry = verdict._entry(Period(label=label, n_rows=size))
+            metrics.add_run([entry], **({"batch": label} if others else {}))
+        metrics.write(path)
+
+    def _entry(self, period: Period) -> Entry:
+        """Return what a timeline keeps of it."""
+        report = self._report
+        if not self.shifted and (period.n_rows < FEWEST_ROWS or not report.features):
+            return Entry.unjudged(period)
+        return Entry(
+            period=period,
+            verdict=self.headline,
+            alarm=self.shifted,
+            mmd2=report.mmd2,
+            pvalue=report.pvalue,
+            grounds=self.grounds,
+            findings=tuple(f for f in self.findings if f.fails or f.accepted or f.pvalue is None),
+            gaps=tuple((str(each.name), each._shown_gap()) for each in report.features),
+            performance=report.performance,
+            other_metrics=report.other_metrics,
+            notes=report.notes,
+            _report=dataclasses.replace(
+                report, _compared=None
+            ),  # Or a long log would stay in memory.
+        )
+
     def _repr_html_(self) -> str:
         from shiftgauge._report import page
 
@@ -99,6 +138,7 @@ def thresholds(
     min_shift: float | None,
     fail_on: str | Iterable[str] | None,
     max_drop: float | None,
+    policy: PolicyLike,
 ) -> Thresholds:
     """Return the user's arguments, checked."""
     alpha = checks.probability("alpha", alpha)
@@ -111,24 +151,55 @@ def thresholds(
     kinds = [checks.choice("each kind in fail_on", k, (*Finding.KINDS, "default")) for k in fail_on]
     named = tuple(kind for kind in kinds if kind != "default")
     # An estimate of a metric is blind on a broken batch, so a limit on it fails the faults too.
-    return Thresholds(alpha, min_shift, named, "default" in kinds, max_drop, max_drop is not None)
+    faults, defaults = max_drop is not None, "default" in kinds
+    return Thresholds(alpha, min_shift, named, defaults, max_drop, faults, policies.read(policy))
 
 
 def listed(findings: Sequence[Finding], mmd2: float, limits: Thresholds) -> tuple[Finding, ...]:
-    """Return the facts and all that is beyond chance, with those that fail marked and first."""
+    """Return the findings as a verdict lists them, if no rows can be looked at again."""
+    return causes.gathered(marked(findings, mmd2, limits))
+
+
+def marked(findings: Sequence[Finding], mmd2: float, limits: Thresholds) -> list[Finding]:
+    """Return the facts and all that is beyond chance, with those that fail marked."""
     too_small = limits.min_shift is not None and mmd2 < limits.min_shift
-    results = []
-    for finding in findings:
-        if finding.pvalue is not None and finding.pvalue > limits.alpha and not finding._is_fault:
-            continue
+
+    def is_shown(finding: Finding) -> bool:
         if finding._is_echo and finding.kind not in limits.fail_on:
-            continue
-        fails = _is_unusual(finding, limits) and _is_wanted(finding, limits)
-        if too_small and finding.kind not in _WHATEVER_THE_SIZE:
-            fails = False
-        results.append(dataclasses.replace(finding, fails=fails))
-    failing = [finding for finding in results if finding.fails]
-    return (*failing, *(finding for finding in results if not finding.fails))
+            return False
+        return finding.pvalue is None or finding.pvalue <= limits.alpha or finding._is_fault
+
+    def judged(finding: Finding) -> Finding:
+        fails = is_shown(finding) and _is_unusual(finding, limits) and _is_wanted(finding, limits)
+        fails = fails and (not too_small or finding.kind in _WHATEVER_THE_SIZE)
+        return finding if fails == finding.fails else dataclasses.replace(finding, fails=fails)
+
+    results = acceptance.named(list(map(judged, findings)), limits.policy.accept, limits.day)
+    return list(filter(is_shown, results))
+
+
+def _under_policy(report: Report, limits: Thresholds) -> tuple[Finding, ...]:
+    """Return the report's findings with the broken rules, and with all that is accepted."""
+    compared, policy, rules = report._compared, limits.policy, []
+    if compared:
+        rules = compared.broken_rules(policy)
+    elif policy.require:
+        raise ValueError(
+            "a policy's rules need the batch's rows, which a report does not keep once it is "
+            "pickled or part of a timeline; compare again, or give the policy to monitor"
+        )
+    elif policy.accept:
+        policy.require_known([*(each.name for each in report.features), *report.left_out])
+
+    def again(rows: Sequence[Finding], columns: Collection[Hashable]) -> list[Finding] | None:
+        rest = compared.without(rows, columns) if compared else None
+        if rest is None:
+            return None
+        bare = limits._replace(policy=Policy())
+        return [each for each in marked(rest._candidates, rest.mmd2, bare) if each.fails]
+
+    findings = marked([*rules, *report._candidates], report.mmd2, limits)
+    return causes.gathered(acceptance.with_consequences(findings, again))
 
 
 def _is_unusual(finding: Finding, limits: Thresholds) -> bool:
@@ -136,7 +207,7 @@ def _is_unusual(finding: Finding, limits: Thresholds) -> bool:
 
 
 def _is_wanted(finding: Finding, limits: Thresholds) -> bool:
-    if finding.kind in limits.fail_on or (limits.defaults and finding._by_default):
+    if finding.kind in (*limits.fail_on, "rule") or (limits.defaults and finding._by_default):
         return True
     return finding._is_fault and limits.faults
 
@@ -148,12 +219,12 @@ def decide(report: Report, limits: Thresholds) -> Verdict:
             f"no shift could be found at alpha {limits.alpha:g}, since the permutation test's "
             f"p-value is at least {1 / (RESAMPLES + 1)}; to ask for more, set a minimum shift"
         )
-    if report.performance and report.performance.n_labeled == report.performance.n_rows:
+    if report.performance and report.performance._is_measured:
         limits = limits._replace(faults=False)  # No fault can blind a metric that is measured.
     mmd2, calibration = report.mmd2, report.calibration
     pvalue = report.pvalue if report.features else None
     n_resamples = RESAMPLES if report._null is None else len(report._null)
-    shown = listed(report._candidates, mmd2, limits)
+    shown = _under_policy(report, limits)
     failing = [finding for finding in shown if finding.fails]
     unusual = [f for f in shown if f.pvalue is not None and _is_unusual(f, limits)]
     significant = pvalue is not None and pvalue <= limits.alpha
@@ -165,10 +236,12 @@ def decide(report: Report, limits: Thresholds) -> Verdict:
     if significant and calibration:
         grounds.append(_against_ordinary(calibration, limits.alpha, level))
     if calibration and any(
-        each._is_fault and each.kind not in ("absent", "type") for each in failing
+        each._is_fault and each.kind not in ("absent", "type", "rule") for each in failing
     ):
         grounds.append(_against_record(calibration))
-    if any(finding.pvalue is not None for finding in failing):
+    if any(finding.kind == "rule" for finding in failing):
+        headline = RULE_BROKEN
+    elif any(finding.pvalue is not None for finding in failing):
         headline = "Shift found"
         if all(finding.kind in ("dependence", "shift") for finding in (*unusual, *failing)):
             grounds.append("No one column accounts for it: look at how they go together.")
@@ -176,6 +249,8 @@ def decide(report: Report, limits: Thresholds) -> Verdict:
         headline = "Fault found"
         if pvalue is not None and any(finding.kind in ("absent", "type") for finding in failing):
             grounds.insert(0, "What could be compared was tested as usual.")
+    elif any(finding.accepted for finding in shown):
+        headline = "A change that the policy accepts"
     elif not significant and any(finding._is_fault for finding in shown):
         headline = "A fault that these limits allow"
     elif not significant:
