@@ -14,7 +14,7 @@ from shiftgauge import _core
 from shiftgauge._base import files
 from shiftgauge._base.result import printable
 from shiftgauge._learn.performance.result import WORSE, sentences
-from shiftgauge._report import performance
+from shiftgauge._report import performance, text
 from shiftgauge._report.records import Bar, Calibration, Feature, Finding
 
 if TYPE_CHECKING:
@@ -51,6 +51,8 @@ def template(name: str) -> jinja2.Template:
     )
     environment.filters |= {
         "text": printable,
+        "by_gap": text.by_gap,
+        "with_reason": text.with_reason,
         "percent": "{:.1%}".format,
         "cell": _cell,
         "null_plot": _null_plot,
@@ -59,6 +61,8 @@ def template(name: str) -> jinja2.Template:
         "ceiling": _ceiling,
         "failing_kinds": _failing_kinds,
         "sentences": sentences,
+        "of_latest_metric": performance.of_latest_metric,
+        "reference_values": performance.reference_values,
         "metric_scale": performance.scale,
     }
     environment.tests["a_number"] = performance.is_defined
@@ -114,8 +118,8 @@ def _ceiling(bars: Sequence[Bar]) -> float:
 def _failing_kinds(findings: Sequence[Finding]) -> dict[Hashable, list[str]]:
     kinds: dict[Hashable, list[str]] = {}
     for finding in findings:
-        if finding.fails:
-            kinds.setdefault(finding.column, []).append(finding.kind)
+        for name in finding.columns if finding.fails and finding.kind != "dependence" else ():
+            kinds.setdefault(name, []).append(finding.kind)
     return kinds
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import math
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -38,13 +39,30 @@ def scale(estimates: Iterable[PerformanceEstimate]) -> Scale | None:
     return Scale(defined[0].metric, min(shown), max(shown))
 
 
+def of_latest_metric(entries: Sequence[Entry]) -> list[PerformanceEstimate | None]:
+    """Return each period's estimate of the metric that the latest reference puts first."""
+    latest = next((entry.performance.metric for entry in entries[::-1] if entry.performance), None)
+    each = (filter(None, (entry.performance, *entry.other_metrics)) for entry in entries)
+    return [next((own for own in estimates if own.metric == latest), None) for estimates in each]
+
+
+def reference_values(
+    estimates: Sequence[PerformanceEstimate | None],
+) -> list[tuple[int, int, float]]:
+    """Return the first place, the length and the value of each stretch with one reference."""
+    known = [(place, own.reference_value) for place, own in enumerate(estimates) if own]
+    stretches = (list(same) for _, same in itertools.groupby(known, lambda each: each[1]))
+    return [(s[0][0], s[-1][0] - s[0][0] + 1, s[0][1]) for s in stretches if is_defined(s[0][1])]
+
+
 def is_defined(value: float | None) -> bool:
     return value is not None and not math.isnan(value)
 
 
 def over_time(entries: Sequence[Entry]) -> str:
     """Return the latest and the worst estimate in words, and the periods that are not trusted."""
-    known = [(str(each.period), each.performance) for each in entries if each.performance]
+    both = zip(entries, of_latest_metric(entries), strict=True)
+    known = [(str(entry.period), estimate) for entry, estimate in both if estimate]
     if not known:
         return ""
 
@@ -52,7 +70,9 @@ def over_time(entries: Sequence[Entry]) -> str:
         value, low, high = (
             number(metric, v) for v in (estimate.value, estimate.low, estimate.high)
         )
-        kind = "realised" if estimate.n_labeled == estimate.n_rows else f"{low} to {high}"
+        kind = "realised" if estimate._is_measured else f"{low} to {high}"
+        if estimate.n_late:
+            kind += f"; realised {number(metric, estimate.realised)}"
         return f"{value} ({kind}) in {period}"
 
     latest = known[-1][1]
@@ -65,6 +85,9 @@ def over_time(entries: Sequence[Entry]) -> str:
     worst = min(defined, key=lambda each: sign * each[1].value, default=known[-1])
     if worst is not known[-1]:
         said.append(f"The worst is {told(*worst)}.")
+    if late := [each for each in known if each[1].n_late]:
+        realised = number(metric, late[-1][1].realised)
+        said.append(f"The latest late labels are of {late[-1][0]}, where it was {realised}.")
     if doubted := [period for period, estimate in known if not estimate.trusted]:
         said.append(f"Not trusted: {listed(doubted)}.")
     if any(is_blind(estimate) for _, estimate in known):

@@ -71,7 +71,10 @@ function choose(place) {
     period.verdict + (period.rows ? ` (${period.rows.toLocaleString("en")} rows)` : "");
   byId("verdict").className = period.alarm ? "alarm" : "";
   byId("grounds").textContent = period.grounds;
-  byId("performance").textContent = period.performance;
+  byId("statistics").hidden = !period.grounds;
+  for (const id of ["performance", "remarks"]) {
+    byId(id).replaceChildren(...period[id].map((sentence) => element("p", sentence)));
+  }
   byId("findings").replaceChildren(...period.findings.map(findingItem));
   if (period.more) byId("findings").append(element("li", `and ${period.more} more`, "soft"));
   byId("gaps").textContent = largestGaps(period);
