@@ -94,7 +94,13 @@ def history(header: Plain, arrays: Plain) -> Plain:
                 "number": counts[key],
             }
         )
-    return header | {"parts": parts, "is_of_format_1": True}
+    zone = header["cutting"].partition(" in ")[2]
+    references = [{"digest": header["reference"], "is_of_format_1": True}]
+    return header | {
+        "parts": parts,
+        "references": references,
+        "zone": zone if "/" in zone else None,
+    }
 
 
 def findings_of_report(state: Plain) -> list[Plain]:

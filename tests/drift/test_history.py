@@ -293,19 +293,66 @@ def test_a_change_of_clocks_between_runs_adds_and_drops_no_day(run, zone):
     ]
 
 
-def test_it_is_tied_to_its_reference_and_its_periods(run, capsys):
-    run(day(0))
-    before = Path("h").read_bytes()
-    TRAINING.assign(a=TRAINING["a"].to_numpy()[::-1]).to_csv("other.csv", index=False)
-    main(["reference", "train.csv", "--out", "calibrated.ref", "--calibrate", "today.csv"])
+def references(found):
+    return [each["reference"] for each in found["periods"]]
+
+
+def test_it_goes_on_under_a_new_reference_and_marks_where(run, capsys):
+    run(day(0, a=1))
+    TRAINING.assign(a=TRAINING["a"] + 1).to_csv("moved.csv", index=False)
+    main(["reference", "moved.csv", "--out", "calibrated.ref", "--calibrate", "today.csv"])
     main(["reference", "train.csv", "--out", "same.ref"])
     capsys.readouterr()
-    for reference in ("other.csv", "calibrated.ref"):
-        assert "another reference" in run(day(1), reference=reference, status=2)["error"]
+    run(day(1, a=1), reference="same.ref")
+    run(day(2, a=1), reference="moved.csv")
+    run(day(3, a=1), reference="calibrated.ref")
+    found = run(day(4), f"{DAILY} --html page.html")
+    assert references(found) == [1, 1, 2, 3, 1]
+    assert alarms(found) == [True, True, False, False, False]
+    assert found["notes"] == [
+        "A new reference or calibration begins at 2024-03-06, 2024-03-07, 2024-03-08."
+    ]
+    assert 'class="renewed" style="left:40.000%"' in Path("page.html").read_text()
+
+
+def test_it_is_tied_to_its_table_and_its_periods(run):
+    run(day(0))
+    before = Path("h").read_bytes()
+    TRAINING.add_prefix("other_").to_csv("other.csv", index=False)
+    assert "another table" in run(day(1), reference="other.csv", status=2)["error"]
     assert "of 7 days" in run(day(1), "--time ts --every 1w", status=2)["error"]
     assert "overwrite the history" in run(day(1), f"{DAILY} --html h", status=2)["error"]
     assert Path("h").read_bytes() == before
-    assert len(told(run(day(1), reference="same.ref"))) == 2
+
+
+def test_the_json_marks_this_run_and_the_episodes_that_it_opens(run):
+    def new(found):
+        return [each["is_new"] for each in found["episodes"]]
+
+    assert new(run(day(0, a=1))) == [True]
+    assert new(run(day(0, a=1))) == [False]
+    assert new(run(day(1, a=1))) == [False]
+    found = run(day(2, a=1, b=1))
+    assert new(found) == [False, True]
+    assert [each["this_run"] for each in found["periods"]] == [False, False, True]
+    assert found["periods"][2]["gaps"] == {"a": 1, "b": 1, "c": 0}
+
+
+@pytest.mark.parametrize("every", ["1d", "6h", "36h", "1w", "1mo", "60"])
+@pytest.mark.parametrize("zone", ["", "--time-zone Europe/Paris"])
+def test_show_redraws_it_with_no_data(run, capsys, every, zone):
+    for number in (24, 29):
+        table = day(number, a=number == 29)
+        table["ts"] = table["ts"].dt.tz_localize("Europe/Paris")
+        found = run(table, f"--time ts --every {every} {zone} --html run.html")
+    before = Path("h").read_bytes()
+    assert main(["show", "h", "--json", "--html", "shown.html"]) == 0
+    shown = json.loads(capsys.readouterr().out)
+    assert (shown["kind"], shown["version"]) == ("history", 2)
+    assert shown["periods"] == [own | {"this_run": False} for own in found["periods"]]
+    assert shown["episodes"] == [own | {"is_new": False} for own in found["episodes"]]
+    assert found["periods"][-1]["label"] in Path("shown.html").read_text()
+    assert Path("h").read_bytes() == before
 
 
 def test_a_file_that_is_no_sound_history_is_left_alone(run):
@@ -330,10 +377,9 @@ def test_a_history_of_any_format_goes_on(run, version, is_saved_again):
     reference = SAVED / "history-1-reference.zip"
     if is_saved_again:
         sg.Reference.load(reference).save(reference := "again.ref")
-    TRAINING[::-1].to_csv("other.csv", index=False)
-    assert "another reference" in run(day(2), reference="other.csv", status=2)["error"]
+    assert sg.Timeline.load("h").alarms == (False, True)
     found = run(day(2, a=1), reference=reference)
-    assert alarms(found) == [False, True, True]
+    assert (alarms(found), references(found)) == ([False, True, True], [1, 1, 1])
     assert [(each["start"], each["end"]) for each in found["episodes"]] == [(1, 2)]
     late = other_rows(30).assign(ts=day(1, 30)["ts"] + pd.Timedelta(minutes=1))
     assert alarms(run(late, reference=reference))[1] is True

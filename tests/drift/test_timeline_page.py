@@ -122,7 +122,7 @@ def large_timeline(n_periods=500, n_columns=200):
         episodes=episodes.of(entries),
         notes=(),
         _entries=tuple(entries),
-        _band=(0, 0.002),
+        _bands=((0, 0.002),),
     )
 
 

@@ -183,13 +183,15 @@ def test_a_history_keeps_the_estimates(run):
     assert status == 0
     status, once = run(f"monitor past.parquet a.parquet b.parquet {flags} once.html")
     assert status == 1
-    assert json.loads(nightly)["periods"] == json.loads(once)["periods"]
+    assert [own | {"this_run": True} for own in json.loads(nightly)["periods"]] == json.loads(once)[
+        "periods"
+    ]
     assert json.loads(once)["episodes"][0]["findings"][0]["kind"] == "drop"
     page = Path("once.html").read_text()
     assert page == Path("nightly.html").read_text()
     assert f"{json.loads(once)['periods'][1]['performance']['value']:.3f} (95% interval" in page
     other = run(f"monitor past.parquet b.parquet --history h {MODEL} --metric f1")
-    assert "another reference" in other[1]
+    assert "A new reference or calibration begins at b.parquet" in other[1]
 
 
 def rare(rng, size, factor=1.0):

@@ -10,7 +10,7 @@ from shiftgauge._base import checks, codec
 from shiftgauge._base.types import Seed
 from shiftgauge._learn.performance import logs
 from shiftgauge._learn.performance.logs import Log, Task
-from shiftgauge._learn.performance.metrics import METRICS
+from shiftgauge._learn.performance.metrics import METRICS, Metric
 from shiftgauge._report.records import fact
 from shiftgauge._report.report import Report
 from shiftgauge._tables.errors import Option, TableError
@@ -26,33 +26,47 @@ LABEL = "the label"
 """The reason that a report gives for leaving out the column of labels."""
 
 
-def asked(prediction: Any, label: Any, metric: Any, threshold: Any = 0.5) -> Task | None:
-    """Return the user's arguments, checked, or None if they name no model."""
+def asked(prediction: Any, label: Any, metric: Any, threshold: Any = 0.5) -> list[Task]:
+    """Return the user's arguments, checked, as a task for each metric. No model has none."""
     if prediction is None and label is None and metric is None and threshold == 0.5:
-        return None
+        return []
     if prediction is None or label is None:
         raise TableError(
             "to estimate a metric, give both ", Option("prediction"), " and ", Option("label")
         )
-    return logs.task(prediction, label, "accuracy" if metric is None else metric, threshold)
+    listed = metric if isinstance(metric, (list, tuple)) and metric else [metric]
+    names = ["accuracy" if own is None else own for own in listed]
+    tasks = [logs.task(prediction, label, name, threshold) for name in names]
+    if len({task.is_regression for task in tasks}) > 1:
+        raise ValueError(f"the metrics must be all a classifier's or all a regressor's: {names}")
+    return list(dict.fromkeys(tasks))
 
 
 class Model:
     """Holds a reference's predictions and labels. Nothing is fitted until a batch comes."""
 
-    def __init__(self, task: Task, log: Log) -> None:
+    def __init__(self, task: Task, log: Log, others: Sequence[Metric] = ()) -> None:
         self.task, self.log = task, log
-        self._fitted: dict[tuple[Hashable, ...], LoggedReference] = {}
+        self.tasks = [task, *(dataclasses.replace(task, metric=metric) for metric in others)]
+        self._fitted: dict[tuple[Task, tuple[Hashable, ...]], LoggedReference] = {}
 
     @classmethod
-    def read(cls, task: Task, table: Table) -> Model:
-        return cls(*logs.read_reference(task, table))
+    def read(cls, tasks: Sequence[Task], table: Table) -> Model:
+        first, *others = [logs.read_reference(task, table) for task in tasks]
+        return cls(*first, [task.metric for task, _ in others])
+
+    def log_of(self, source: Selection, batch: Table) -> Log:
+        """Return a batch's scores, and any labels."""
+        own_label = matches([*source.names, self.task.label], batch.names).get(self.task.label)
+        return logs.read_batch(self.task, batch, own_label, self.log)
 
     def options(self, chosen: Options) -> Options:
         """Return the options with the label left out, so that its coming and going is no shift."""
         label = self.task.label
-        if each_match([*chosen.given, chosen.group_by], [label]):
-            raise ValueError(f"the label, {label!r}, cannot set groups or strata: batches lack it")
+        if each_match([*chosen.given, *chosen.by, chosen.group_by], [label]):
+            raise ValueError(
+                f"the label, {label!r}, cannot set groups, strata or segments: batches lack it"
+            )
         return chosen._replace(ignore=(*chosen.ignore, label))
 
     def assessed(
@@ -66,25 +80,25 @@ class Model:
 
         left_out = {k: LABEL if k == self.task.label else v for k, v in report.left_out.items()}
         report = dataclasses.replace(report, left_out=left_out)
-        own_label = matches([*source.names, self.task.label], batch.names).get(self.task.label)
         try:
-            log = logs.read_batch(self.task, batch, own_label, self.log)
+            log = self.log_of(source, batch)
         except ValueError as error:
             text = f"{self.task.metric} could not be estimated: {error}"
             return report._with_facts([fact("type", None, text, fails=True)])
         # A timeline may leave out its column of times, which is then no feature.
         features = tuple(name for name, column in source.columns.items() if not column.unfit)
-        if features not in self._fitted:
-            seed = reference.seed_of(0)
-            self._fitted[features] = reference.LoggedReference(self.task, self.log, source, seed)
-        estimator = self._fitted[features].estimator(pairs)
-        estimate = estimator.estimate(log, pairs, 0.95, reference.seed_of(rng))
-        return dataclasses.replace(report, performance=estimate)
+        estimates = []
+        for task in self.tasks:
+            made = reference.LoggedReference(task, self.log, source, reference.seed_of(0))
+            estimator = self._fitted.setdefault((task, features), made).estimator(pairs)
+            estimates.append(estimator.estimate(log, pairs, 0.95, reference.seed_of(rng)))
+        first, *others = estimates
+        return dataclasses.replace(report, performance=first, other_metrics=tuple(others))
 
     def packed(self) -> codec.Stored:
         """Return its part of a file's header, and its arrays."""
         arrays = {"logged_scores": self.log.predictions.scores, "logged_labels": self.log.labels}
-        return codec.plain(self.task), arrays
+        return codec.plain(self.task) | {"others": [own.metric for own in self.tasks[1:]]}, arrays
 
     @classmethod
     def unpacked(cls, described: dict[str, Any], arrays: dict[str, Any], size: int) -> Model:
@@ -93,5 +107,6 @@ class Model:
         scores, labels = arrays["logged_scores"], arrays["logged_labels"]
         if scores.shape != (size, len(task.classes) or 1) or labels.shape != (size,):
             raise ValueError("the logged predictions do not fit their header")
-        checks.choice("metric", task.metric, METRICS)
-        return cls(task, Log(logs.predictions(task, scores), labels))
+        names = task.metric, *described.get("others", ())
+        _, *others = (checks.choice("metric", name, METRICS) for name in names)
+        return cls(task, Log(logs.predictions(task, scores), labels), others)

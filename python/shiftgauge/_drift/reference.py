@@ -13,10 +13,11 @@ from shiftgauge._base.types import Data, Seed
 from shiftgauge._drift import frozen, model, storage
 from shiftgauge._drift.storage import State
 from shiftgauge._drift.timeline import judging, periods, run
+from shiftgauge._drift.timeline.timeline import Timeline
 from shiftgauge._engine.kernels.classes import Kernel
 from shiftgauge._report import text, verdict
+from shiftgauge._report.policy import PolicyLike
 from shiftgauge._report.report import Report
-from shiftgauge._report.timeline import Timeline
 from shiftgauge._stats.serial import RunLength
 from shiftgauge._tables import selection
 from shiftgauge._tables.door import as_table
@@ -31,13 +32,15 @@ class Reference(Exported):
 
     Parameters
     ----------
-    x, columns, ignore, categorical, embeddings, exact_labels, group_by, run_length, given
+    x, columns, ignore, categorical, embeddings, exact_labels, group_by, run_length, given, by
         As in `compare`.
     kernel : Kernel, optional
         For the sizes, on the encoded rows. By default `Gaussian` at their median distance.
     prediction, label, metric, threshold : optional
         As in `estimate_performance`, whose result each report then has as ``performance``. The
-        metric is ``"accuracy"`` by default. The label is not compared, so a batch may lack it.
+        metric is ``"accuracy"`` by default. Of a list of metrics, the first is the one that
+        `max_drop` limits, and the rest are in ``other_metrics``. The label is not compared, so a
+        batch may lack it.
 
     Examples
     --------
@@ -62,17 +65,18 @@ class Reference(Exported):
         group_by: Hashable | None = None,
         run_length: RunLength = "auto",
         given: Names = None,
+        by: Names = None,
         kernel: Kernel | None = None,
         prediction: Hashable | Mapping[Any, Hashable] | None = None,
         label: Hashable | None = None,
-        metric: str | None = None,
+        metric: str | Sequence[str] | None = None,
         threshold: float = 0.5,
     ) -> None:
         chosen = selection.options(
-            columns, ignore, categorical, group_by, run_length, embeddings, exact_labels, given
+            columns, ignore, categorical, group_by, run_length, embeddings, exact_labels, given, by
         )
-        task = model.asked(prediction, label, metric, threshold)
-        self._state = frozen.of_table(as_table("x", x), chosen, kernel, task)
+        tasks = model.asked(prediction, label, metric, threshold)
+        self._state = frozen.of_table(as_table("x", x), chosen, kernel, tasks)
 
     @property
     def kernel(self) -> Kernel:
@@ -81,7 +85,7 @@ class Reference(Exported):
 
     @property
     def metric(self) -> str | None:
-        """The metric that its reports estimate, or None if it knows of no model."""
+        """The first metric that its reports estimate, or None if it knows of no model."""
         return self._state.model.task.metric if self._state.model else None
 
     def compare(self, y: Data, *, rng: Seed = 0) -> Report:
@@ -101,7 +105,10 @@ class Reference(Exported):
         min_shift: float | None = None,
         fail_on: str | Iterable[str] | None = None,
         max_drop: float | None = None,
+        policy: PolicyLike = None,
         history: files.Location | None = None,
+        labels: Data = None,
+        on: Hashable | list[Hashable] | None = None,
         rng: Seed = 0,
     ) -> Timeline:
         """Cut a log into periods, `compare` each, and gather the alarms into episodes.
@@ -123,11 +130,18 @@ class Reference(Exported):
             For dates such as 05/03/2024, where the log itself does not settle it.
         time_format : str, optional
             As for `datetime.strptime`, where a message asks. Several columns are joined by spaces.
-        alpha, min_shift, fail_on, max_drop
-            What makes an alarm, as in `Report.verdict`.
+        alpha, min_shift, fail_on, max_drop, policy
+            What makes an alarm, as in `Report.verdict`. A policy's dates go by each period's.
         history : path, optional
             A file that keeps these periods, and whose earlier ones join the timeline. Without
-            `every`, a period is known by its file, or by its key in a dict.
+            `every`, a period is known by its file, or by its key in a dict. It may go on under a
+            new reference.
+        labels : table or list of tables, optional
+            Labels for rows of this run or of earlier ones. They fill in the realised metric, and
+            change no verdict. With a history, `table` may then be an empty list.
+        on : optional
+            The column, or the list of columns, by which labels find their rows. Give it from the
+            first run, since a history keeps a hash of each row's key only then.
 
         Examples
         --------
@@ -137,10 +151,12 @@ class Reference(Exported):
         ((False, False, True, True), 2)
         """
         how = periods.cutting(time, every, time_zone, date_order, time_format)
-        limits = verdict.thresholds(alpha, min_shift, fail_on, max_drop)
-        log = list(periods.sources("table", table, time))
+        limits = verdict.thresholds(alpha, min_shift, fail_on, max_drop, policy)
+        log = list(periods.sources("table", table, [*how.time, *periods.column_names("on", on)]))
         path = None if history is None else os.fspath(history)
-        return run.monitored(self._state, log, how, limits, path, rng)
+        late = None if labels is None else list(periods.sources("labels", labels, on))
+        job = run.Job(log, how, limits, path, late, periods.column_names("on", on), rng)
+        return run.monitored(self._state, job)
 
     def calibrate(
         self,

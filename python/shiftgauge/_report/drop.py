@@ -38,7 +38,7 @@ def with_drop(verdict: Verdict, estimate: PerformanceEstimate | None) -> Verdict
             headline = verdict.headline if verdict.shifted else "The model could not be checked"
             return _failed(verdict, headline, text)
         finding = _doubt(estimate, limit) if estimate else None
-    if estimate and estimate.n_labeled and least_drop(estimate, alpha / _STRICTER) > _ROUNDING:
+    if estimate and estimate._n_used and least_drop(estimate, alpha / _STRICTER) > _ROUNDING:
         finding = finding or _finding(_worse_by(estimate, least_drop(estimate, alpha)))
         headline = f"{verdict.headline}, and {WORSE.lower()}" if verdict.shifted else WORSE
         verdict = _headed(verdict, headline)
@@ -116,6 +116,6 @@ def _doubt(estimate: PerformanceEstimate, limit: float) -> Finding | None:
         return None
     if math.isnan(estimate.value):
         return _finding(f"{estimate.metric} is undefined, as it may be by chance on so few rows")
-    if estimate.n_labeled == estimate.n_rows:
+    if estimate._is_measured:
         return _finding(f"{_went(estimate)}, but chance could explain the part beyond {limit:g}")
     return _finding(f"{estimate.metric} may be worse by more than {limit:g}; labels would tell")

@@ -4,15 +4,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pyarrow as pa
 
-from shiftgauge._report.periods import Entry
+from shiftgauge._report.periods import Entry, Episode
 from shiftgauge._report.records import Feature, Finding
-
-if TYPE_CHECKING:
-    from shiftgauge._report.timeline import Timeline
 
 _SCHEMA = pa.schema(
     {
@@ -34,7 +31,8 @@ def of_columns(features: Sequence[Feature], findings: Sequence[Finding]) -> Any:
     """Return a row for each feature, with the kinds of its own findings and whether any fails."""
     own: dict[Hashable, list[Finding]] = defaultdict(list)
     for finding in findings:
-        own[finding.column].append(finding)
+        for name in () if finding.kind == "dependence" else finding.columns:
+            own[name].append(finding)
     rows = [
         {
             "column": str(feature.name),
@@ -53,11 +51,10 @@ def of_columns(features: Sequence[Feature], findings: Sequence[Finding]) -> Any:
     return pa.Table.from_pylist(rows, _SCHEMA)
 
 
-def of_periods(timeline: Timeline) -> Any:
+def of_periods(entries: Sequence[Entry], found: Sequence[Episode]) -> Any:
     """Return a row for each period. One that was not judged has a null for its alarm."""
-    entries = timeline._entries
     episodes: list[list[int]] = [[] for _ in entries]
-    for number, episode in enumerate(timeline.episodes):
+    for number, episode in enumerate(found):
         for place in range(episode.start, episode.end + 1):
             episodes[place].append(number)
     kinds = [
@@ -79,6 +76,7 @@ def of_periods(timeline: Timeline) -> Any:
             "kinds": pa.array(kinds, texts),
             "episodes": pa.array(episodes, pa.list_(pa.int64())),
             **_of_model(entries),
+            **_of_other_metrics(entries),
         }
     )
 
@@ -95,4 +93,14 @@ def _of_model(entries: Sequence[Entry]) -> dict[str, Any]:
         )
         for name, field in columns.items()
         if any(estimates)
+    }
+
+
+def _of_other_metrics(entries: Sequence[Entry]) -> dict[str, Any]:
+    """Return each further metric's estimate under its name, and its realised value."""
+    by_name = [{own.metric: own.to_dict() for own in entry.other_metrics} for entry in entries]
+    return {
+        metric + suffix: pa.array([own.get(metric, {}).get(field) for own in by_name], pa.float64())
+        for metric in dict.fromkeys(metric for own in by_name for metric in own)
+        for suffix, field in (("", "value"), ("_realised", "realised"))
     }

@@ -3,14 +3,19 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from shiftgauge._base.result import Result, printable
 from shiftgauge._learn.performance.result import PerformanceEstimate
 from shiftgauge._report.records import Finding
+
+RULE_BROKEN = "A rule is broken"
+FEWEST_ROWS = 10
+"""A smaller period can show a fault, but its silence means nothing."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True)
@@ -39,13 +44,8 @@ class Episode(Result):
     """The position of its last period, which is part of it."""
     findings: tuple[Finding, ...]
     """The findings that make up the cause, each as it was first seen."""
-
-
-def columns_of(finding: Finding) -> tuple[Hashable, ...]:
-    """Return the columns that a finding names: none, one, or the two of a dependence."""
-    if finding.kind == "dependence" and isinstance(finding.column, tuple):
-        return finding.column
-    return () if finding.column is None else (finding.column,)
+    is_new: bool = field(default=True, compare=False)
+    """Whether this run opened it. An episode that the history already had is not new."""
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -61,12 +61,18 @@ class Entry:
     pvalue: float | None = None
     grounds: str = ""
     findings: tuple[Finding, ...] = ()
-    """The findings that fail, and then the plain facts."""
+    """The findings that fail, those that are accepted, and then the plain facts."""
     gaps: tuple[tuple[str, float], ...] = ()
     """Each compared column's name and net gap."""
     performance: PerformanceEstimate | None = None
+    other_metrics: tuple[PerformanceEstimate, ...] = ()
+    notes: tuple[str, ...] = ()
+    reference: int = 1
+    """The number of the reference that judged it, among those that its history has known."""
     _report: Any = None
     """The period's `Report`, if this run made one. A history does not keep it."""
+    _scored: Any = None
+    """What late labels need of its rows. Only a history keeps it."""
 
     @classmethod
     def unjudged(cls, period: Period) -> Entry:
@@ -79,6 +85,10 @@ class Entry:
         """Whether it has a verdict. A fault is one, even if there are no rows to compare."""
         return self.alarm or self.mmd2 is not None
 
+    def bare(self) -> Entry:
+        """Return the entry without anything of its single rows."""
+        return dataclasses.replace(self, _scored=None) if self._scored else self
+
     def labelled(self, label: str) -> Entry:
         return dataclasses.replace(self, period=dataclasses.replace(self.period, label=label))
 
@@ -90,12 +100,13 @@ class Entry:
         entry = dataclasses.replace(self, findings=tuple(joined))
         if self.alarm or not joined[0].fails:
             return entry
-        return dataclasses.replace(entry, alarm=True, verdict="Fault found")
+        headline = RULE_BROKEN if joined[0].kind == "rule" else "Fault found"
+        return dataclasses.replace(entry, alarm=True, verdict=headline)
 
     def failing_columns(self) -> list[str]:
         """Return the names of the columns that a failing finding names."""
         failing = (each for each in self.findings if each.fails)
-        return list(dict.fromkeys(str(name) for each in failing for name in columns_of(each)))
+        return list(dict.fromkeys(str(name) for each in failing for name in each.columns))
 
 
 def deciding(entries: Sequence[Entry]) -> list[int]:
@@ -109,6 +120,17 @@ def deciding(entries: Sequence[Entry]) -> list[int]:
         for place, entry in enumerate(entries)
         if entry.alarm or (entry.is_judged and entry.period.start not in alarmed)
     ]
+
+
+def latest(entries: Sequence[Entry]) -> int:
+    """Return the place of the last entry that can end an episode."""
+    return max(deciding(entries), default=0)
+
+
+def new_references(entries: Sequence[Entry]) -> list[int]:
+    """Return the places of the entries that another reference judged than the one before."""
+    compared = [place for place, entry in enumerate(entries) if entry.mmd2 is not None]
+    return [b for a, b in pairwise(compared) if entries[a].reference != entries[b].reference]
 
 
 def counted(count: int, noun: str) -> str:

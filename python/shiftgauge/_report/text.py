@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from shiftgauge._base.result import paragraphs, printable, table
-from shiftgauge._learn.performance.result import WORSE
+from shiftgauge._learn.performance.result import WORSE, headline as headline_of
 from shiftgauge._report import performance
-from shiftgauge._report.periods import Entry, Episode, columns_of, counted, listed
+from shiftgauge._report.periods import Entry, Episode, counted, latest, listed
+from shiftgauge._report.policy import ACCEPTED
 from shiftgauge._report.records import Feature, Finding
 
 if TYPE_CHECKING:
     from shiftgauge._report.report import Report
-    from shiftgauge._report.timeline import Timeline
     from shiftgauge._report.verdict import Verdict
 
 _MOST_FEATURES = 10
@@ -35,7 +36,8 @@ def of_report(report: Report, verdict: Verdict, failed: str) -> str:
         paragraphs(opening, verdict.grounds),
         _findings(verdict, failed),
         str(report.performance or ""),
-        _feature_table(report.features) if report.features else "",
+        paragraphs(*map(headline_of, report.other_metrics)),
+        _feature_table(by_gap(report.features)) if report.features else "",
         paragraphs(*_remarks(report, verdict)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -51,12 +53,25 @@ def _findings(verdict: Verdict, failed: str) -> str:
     """Return a line for each finding but the ordinary ones, and guesses that do not fail."""
     shown = [each for each in verdict._leading() if each.fails or each.kind != "unchecked"]
     lines = [
-        f"{failed if finding.fails else 'note'}  {finding.kind:<10}  {finding}"
+        f"{failed if finding.fails else 'note'}  {finding.kind:<10}  {with_reason(finding)}"
         for finding in shown[:_MOST_FINDINGS]
     ]
     if len(shown) > _MOST_FINDINGS:
         lines.append(f"... and {len(shown) - _MOST_FINDINGS:,} more findings")
     return "\n".join(lines)
+
+
+def with_reason(finding: Finding) -> str:
+    """Return a finding's text, and the policy's reason if it is accepted."""
+    if not finding.accepted:
+        return str(finding)
+    why = "" if finding.accepted == ACCEPTED else f": {printable(finding.accepted)}"
+    return f"{finding} (accepted{why})"
+
+
+def by_gap(features: Sequence[Feature]) -> list[Feature]:
+    """Return the columns with the largest gap first."""
+    return sorted(features, key=lambda feature: -feature._shown_gap())
 
 
 def _feature_table(features: Sequence[Feature]) -> str:
@@ -88,24 +103,44 @@ def _remarks(report: Report, verdict: Verdict) -> list[str]:
     return [*remarks, *map(printable, report.notes)]
 
 
-def of_timeline(timeline: Timeline) -> str:
+def of_timeline(
+    entries: Sequence[Entry],
+    episodes: Sequence[Episode],
+    notes: Sequence[str],
+    of_run: Sequence[Entry] | None,
+) -> str:
     """Return the count of alarms, each episode with its first finding, and remarks."""
-    first, last = timeline.periods[0], timeline.periods[-1]
-    span = f"{first} to {last}" if len(timeline.periods) > 1 else str(first)
+    first, last = entries[0].period, entries[-1].period
+    span = f"{first} to {last}" if len(entries) > 1 else str(first)
     # Of too many episodes, those that reach furthest towards the present matter most.
-    by_end = sorted(timeline.episodes, key=lambda episode: episode.end)
+    by_end = sorted(episodes, key=lambda episode: episode.end)
     shown = sorted(by_end[-_MOST_EPISODES:], key=lambda episode: episode.start)
-    lines = [f"{when(timeline, each)}: {cause(each)}\n    {each.findings[0]}" for each in shown]
+    lines = [
+        f"{words}: {cause(each)}\n    {each.findings[0]}"
+        for each, words in zip(shown, when(entries, shown), strict=True)
+    ]
     if len(by_end) > len(shown):
         lines.append(f"... and {len(by_end) - len(shown):,} episodes that ended earlier")
     parts = [
-        paragraphs(f"{headline(timeline)} ({span})."),
+        paragraphs(f"{headline(entries, episodes)} ({span})."),
         "\n".join(lines),
-        paragraphs(performance.over_time(timeline._entries)),
-        paragraphs(*map(printable, timeline.notes)),
-        "" if timeline._of_run is None else _of_run(timeline._of_run),
+        paragraphs(accepted(entries)),
+        paragraphs(performance.over_time(entries)),
+        paragraphs(*map(printable, notes)),
+        _of_run(of_run) if of_run else "",
     ]
     return "\n\n".join(filter(None, parts))
+
+
+def accepted(entries: Sequence[Entry]) -> str:
+    """Return what the policy has accepted, and in how many periods."""
+    counts = Counter(
+        words
+        for entry in entries
+        for words in dict.fromkeys(_named([each]) for each in entry.findings if each.accepted)
+    )
+    told = [f"{words} in {counted(count, 'period')}" for words, count in counts.most_common()]
+    return f"Accepted by the policy: {listed(told)}." if told else ""
 
 
 def _of_run(entries: Sequence[Entry]) -> str:
@@ -116,47 +151,57 @@ def _of_run(entries: Sequence[Entry]) -> str:
     return paragraphs(f"This run judged {counted(n_judged, 'period')}, with {outcome}.")
 
 
-def n_worse(timeline: Timeline) -> int:
+def n_worse(entries: Sequence[Entry]) -> int:
     """Return the number of periods in which labels show that the model got worse, with no alarm."""
-    return sum(entry.verdict == WORSE and not entry.alarm for entry in timeline._entries)
+    return sum(entry.verdict == WORSE and not entry.alarm for entry in entries)
 
 
-def headline(timeline: Timeline) -> str:
+def headline(entries: Sequence[Entry], episodes: Sequence[Episode]) -> str:
     """Return how many periods there are, and how many alarms and episodes."""
-    n_judged = sum(entry.is_judged for entry in timeline._entries)
+    n_judged = sum(entry.is_judged for entry in entries)
     if not n_judged:
         return "No period could be judged"
     words = f"No alarm in {counted(n_judged, 'period')}"
-    if timeline.episodes:
+    if episodes:
+        n_alarms = sum(entry.alarm for entry in entries)
         words = (
-            f"{counted(len(timeline.episodes), 'episode')}: alarms in {sum(timeline.alarms):,} of "
+            f"{counted(len(episodes), 'episode')}: alarms in {n_alarms:,} of "
             f"{counted(n_judged, 'period')}"
         )
-    if worse := n_worse(timeline):
-        words += f", {'and' if timeline.episodes else 'but'} the model got worse in {worse:,}"
-    if n_unjudged := len(timeline.periods) - n_judged:
+    if worse := n_worse(entries):
+        words += f", {'and' if episodes else 'but'} the model got worse in {worse:,}"
+    if n_unjudged := len(entries) - n_judged:
         words += f", and {n_unjudged:,} more not judged"
     return words
 
 
-def when(timeline: Timeline, episode: Episode) -> str:
-    """Return the words for an episode's periods."""
-    words = str(timeline.periods[episode.start])
-    if episode.end > episode.start:
-        words += (
-            f" to {timeline.periods[episode.end]} ({episode.end - episode.start + 1:,} periods)"
-        )
-    return f"{words}, ongoing" if episode.end >= timeline._last_deciding else words
+def when(entries: Sequence[Entry], episodes: Sequence[Episode]) -> list[str]:
+    """Return the words for each episode's periods."""
+    last, told = latest(entries), []
+    for episode in episodes:
+        words = str(entries[episode.start].period)
+        if episode.end > episode.start:
+            count = episode.end - episode.start + 1
+            words += f" to {entries[episode.end].period} ({count:,} periods)"
+        told.append(f"{words}, ongoing" if episode.end >= last else words)
+    return told
 
 
 def cause(episode: Episode) -> str:
     """Return an episode's columns and kinds of finding in a few words."""
-    kinds = ", ".join(dict.fromkeys(finding.kind for finding in episode.findings))
-    names = dict.fromkeys(
-        printable(name) + _within(each) for each in episode.findings for name in columns_of(each)
-    )
+    return _named(episode.findings)
+
+
+def _named(findings: Sequence[Finding]) -> str:
+    kinds = ", ".join(dict.fromkeys(finding.kind for finding in findings))
+    names = dict.fromkeys(name + _within(each) for each in findings for name in _subjects(each))
     unnamed = {"drop": "the model", "volume": "the number of rows"}.get(kinds, "whole rows")
     return f"{listed(list(names)) or unnamed} ({kinds})"
+
+
+def _subjects(finding: Finding) -> list[str]:
+    count = len(finding.columns)
+    return [f"{count:,} columns"] if count > 2 else list(map(printable, finding.columns))
 
 
 def _within(finding: Finding) -> str:

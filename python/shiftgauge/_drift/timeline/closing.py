@@ -9,8 +9,7 @@ from typing import NamedTuple, TypeAlias
 import numpy as np
 
 from shiftgauge._drift.timeline.zones import instant_of
-from shiftgauge._report.periods import Period
-from shiftgauge._report.timeline import FEWEST_ROWS
+from shiftgauge._report.periods import FEWEST_ROWS, Period
 
 Extent: TypeAlias = tuple[int, int]
 """The first and the last instant of some rows."""

@@ -6,12 +6,13 @@ itself, as a *thread*. Threads that begin together and last about as long are on
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
-from shiftgauge._report.periods import Entry, Episode, columns_of, deciding
+from shiftgauge._report.periods import Entry, Episode, deciding
 from shiftgauge._report.records import Finding
 
 _LONGEST_LAPSE = 2  # An episode stays open if its cause is absent for up to this many alarms.
@@ -35,8 +36,32 @@ class _Thread:
         return self.end - self.start + 1
 
 
-def of(entries: Sequence[Entry]) -> tuple[Episode, ...]:
-    """Return the episodes in the order of their starts. A period that is not judged ends none."""
+def of(entries: Sequence[Entry], before: Sequence[Entry] = ()) -> tuple[Episode, ...]:
+    """Return the episodes in the order of their starts.
+
+    One is new unless the periods as they stood `before` this run already had it.
+    """
+    known = {mark for episode in _found(before) for mark in _marks(episode, before)}
+    return tuple(
+        dataclasses.replace(episode, is_new=known.isdisjoint(_marks(episode, entries)))
+        for episode in _found(entries)
+    )
+
+
+def _marks(episode: Episode, entries: Sequence[Entry]) -> set[Hashable]:
+    """Return each of the episode's periods with each of its causes."""
+    labels = [entry.period.label for entry in entries[episode.start : episode.end + 1]]
+    return set(itertools.product(labels, map(_cause, episode.findings)))
+
+
+def _cause(finding: Finding) -> tuple[str, Hashable, Hashable]:
+    kind = "column" if finding.kind in _OF_VALUES else finding.kind
+    # Columns that broke together are one cause, even if one more joins them tomorrow.
+    return kind, "several" if len(finding.columns) > 2 else finding.columns, finding.segment
+
+
+def _found(entries: Sequence[Entry]) -> tuple[Episode, ...]:
+    """Return the episodes. A period that is not judged ends none."""
     episodes = []
     for is_spell, members in itertools.groupby(
         deciding(entries), lambda place: entries[place].alarm
@@ -61,13 +86,13 @@ def _threads(spell: Sequence[Sequence[Finding]]) -> list[_Thread]:
     threads = []
     latest: dict[tuple[str, Hashable, Hashable], _Thread] = {}
     for place, findings in enumerate(map(_without_restatements, spell)):
-        named = {each.column for each in findings}
-        faulty = {each.column for each in findings if each.kind not in _OF_VALUES}
+        own = [each for each in findings if each.kind != "dependence"]
+        named = {name for each in own for name in each.columns}
+        faulty = {name for each in own if each.kind not in _OF_VALUES for name in each.columns}
         for finding in findings:
             if finding.kind == "shift":
                 continue
-            kind = "column" if finding.kind in _OF_VALUES else finding.kind
-            cause = kind, finding.column, finding.segment
+            cause = _cause(finding)
             if cause not in latest or place - latest[cause].end - 1 > _LONGEST_LAPSE:
                 latest[cause] = _Thread(place, place)
                 threads.append(latest[cause])
@@ -75,7 +100,7 @@ def _threads(spell: Sequence[Sequence[Finding]]) -> list[_Thread]:
             thread.end = place
             # A fault moves its column's values, and a moved column goes differently with others.
             if finding.kind == "dependence":
-                is_echo = not named.isdisjoint(columns_of(finding))
+                is_echo = not named.isdisjoint(finding.columns)
             else:
                 is_echo = finding.kind in _OF_VALUES and finding.column in faulty
             if not is_echo:

@@ -5,14 +5,16 @@ The header may gain optional keys. Any other change needs a new version and a mi
 
 from __future__ import annotations
 
+import dataclasses
 import hashlib
 import json
 import os
+import secrets
 import zipfile
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import filelock
 import numpy as np
@@ -21,19 +23,41 @@ from shiftgauge import _migrations
 from shiftgauge._base import codec
 from shiftgauge._drift import storage
 from shiftgauge._drift.storage import State
-from shiftgauge._drift.timeline.layout import Volume
+from shiftgauge._drift.timeline import labels, zones
+from shiftgauge._drift.timeline.labels import Keying
+from shiftgauge._drift.timeline.layout import Calendar, Volume
 from shiftgauge._drift.timeline.merging import Part
 from shiftgauge._drift.timeline.periods import Cutting
-from shiftgauge._tables import roles, spellings
+from shiftgauge._drift.timeline.spans import Span
+from shiftgauge._learn.performance.logs import Task
+from shiftgauge._report.periods import Entry, listed
+from shiftgauge._tables.errors import Option, TableError
+from shiftgauge._tables.names import loosely
 
 FORMAT = codec.Format("history", 2, zipfile.ZIP_DEFLATED)
 
 _OPTIONS = (
     *("columns", "ignore", "categorical", "group_by", "run_length", "embeddings"),
-    *("exact_labels", "given"),
+    *("exact_labels", "given", "by"),
 )
 _OF_MODEL = "predictions", "label", "metric", "threshold", "classes"
 _LAST_HASHED_WHOLE = 2  # Histories of format 1 were written beside references up to this format.
+
+
+class Epoch(NamedTuple):
+    """Holds what a history knows of one reference under one calibration."""
+
+    digest: str
+    band: tuple[float, float] | None = None
+    """The least and the greatest size among its ordinary batches."""
+    task: Task | None = None
+    is_of_format_1: bool = False
+    """Whether the digest is still the one that format 1 stored."""
+
+    @staticmethod
+    def band_of(state: State) -> tuple[float, float] | None:
+        past = state.ordinary().past
+        return (min(past), max(past)) if past else None
 
 
 @dataclass
@@ -44,50 +68,107 @@ class History:
     parts: tuple[Part, ...] = ()
     volumes: tuple[Volume, ...] = ()
     cutting: str | None = None
-    reference: str | None = None
-    """The hash of its reference. A new history has none."""
-    is_of_format_1: bool = False
-    """Whether that digest is still the one that format 1 stored."""
+    zone: str | None = None
+    """The name of the zone that the calendar follows, if it has one."""
+    references: tuple[Epoch, ...] = ()
+    keying: Keying | None = None
 
-    def tie_to(self, state: State, how: Cutting) -> None:
-        """Take this reference and this cutting as its own, or refuse them if it has others."""
-        digest = _digest_of(state)
-        is_same = self.reference in (None, digest)
-        if self.is_of_format_1 and not is_same:
-            columns = {name for own in self.parts for each in own.entries for name, _ in each.gaps}
-            is_same = _may_have_made(state, str(self.reference), columns)
-        if not is_same:
-            raise ValueError(
-                f"{self.path} is the history of another reference, or of another calibration, so "
-                "its periods do not compare with these; start a new history"
-            )
+    def tie_to(self, state: State, how: Cutting) -> int:
+        """Return the number of this reference, from 1. Refuse another log or another cutting."""
         if self.cutting not in (None, str(how)):
             raise ValueError(
                 f"{self.path} has periods {self.cutting}, and this run has periods {how}; "
                 "cut them alike, or start a new history"
             )
-        self.reference, self.cutting, self.is_of_format_1 = digest, str(how), False
+        columns = {loosely(name) for entry in self._all() for name, _ in entry.gaps}
+        if columns and columns.isdisjoint(map(loosely, state.source.names)):
+            raise ValueError(
+                f"{self.path} is the history of another table: it shares no column with this "
+                "reference; start a new history"
+            )
+        epoch = Epoch(
+            _digest_of(state), Epoch.band_of(state), state.model.task if state.model else None
+        )
+        known = list(self.references)
+        digests = [_of_format_1(state) if own.is_of_format_1 else epoch.digest for own in known]
+        same = (place for place, own in enumerate(known) if own.digest == digests[place])
+        place = next(same, len(known))
+        known[place : place + 1] = [epoch]
+        self.references, self.cutting = tuple(known), str(how)
+        return place + 1
+
+    def keyed_by(self, columns: tuple[Hashable, ...]) -> Keying | None:
+        """Return how its rows are keyed: as before, or else by these columns."""
+        if not self.keying:
+            return Keying(columns, secrets.token_hex(16)) if columns else None
+        if columns and len(columns) != len(self.keying.columns):
+            known = listed(list(map(repr, self.keying.columns)))
+            raise TableError(
+                f"{self.path} knows its rows by {known}; give the same to ", Option("on")
+            )
+        return self.keying._replace(columns=_in_order_of(self.keying.columns, columns))
+
+    def calendar(self) -> Calendar | None:
+        """Return its parts on the calendar, if it is cut by one."""
+        span = Span.named_in(self.cutting or "")
+        return (
+            Calendar(self.parts, span, (self.zone and zones.named(self.zone)) or None)
+            if span
+            else None
+        )
+
+    def entries(self) -> list[Entry]:
+        """Return its periods as they now stand, in order."""
+        if calendar := self.calendar():
+            return calendar.entries(self.volumes)
+        return [entry for part in self.parts if part.status == "current" for entry in part.shown()]
+
+    def notes(self) -> list[str]:
+        """Return a note on the periods that are set aside, if any are."""
+        aside = [part for part in self.parts if part.status == "forgotten"]
+        names = [str(entry.period) for part in aside for entry in part.shown()]
+        return [f"Set aside: {listed(names)}."] if names else []
+
+    def _all(self) -> list[Entry]:
+        return [entry for part in self.parts for entry in part.entries]
 
     def save(self) -> None:
         """Replace the file in one step."""
         header = codec.plain(self)
         del header["path"]
-        FORMAT.write(self.path, header, {})
+        FORMAT.write(self.path, header, labels.packed(self._all()))
+
+
+def _in_order_of(known: tuple[Hashable, ...], given: tuple[Hashable, ...]) -> tuple[Hashable, ...]:
+    """Return the key's columns. They may have been renamed, but not merely put in another order."""
+    return known if set(map(loosely, given)) <= set(map(loosely, known)) else given
+
+
+def read(path: str) -> History:
+    """Return the history that a file holds."""
+    with FORMAT.read(path) as (header, arrays):
+        kept = codec.restored(History, _migrations.history(header, arrays) | {"path": path})
+        tasks = [kept.references[entry.reference - 1].task for entry in kept._all()]
+        scored = iter(labels.unpacked(arrays, tasks))
+    kept.parts = tuple(
+        dataclasses.replace(
+            part, entries=tuple(dataclasses.replace(e, _scored=next(scored)) for e in part.entries)
+        )
+        for part in kept.parts
+    )
+    return kept
+
+
+def lock(path: str) -> filelock.BaseFileLock:
+    """Return the lock by which runs take turns. The system frees that of a run that is killed."""
+    return filelock.FileLock(f"{os.path.realpath(path)}.lock", is_singleton=True)
 
 
 @contextmanager
 def locked(path: str) -> Iterator[History]:
-    """Yield the history, while other runs wait. An empty file, as mktemp makes, is a new one.
-
-    Even reading takes the lock, since Windows cannot replace a file that is open. The system frees
-    the lock of a run that is killed.
-    """
-    with filelock.FileLock(f"{os.path.realpath(path)}.lock", is_singleton=True):
-        kept = History(path)
-        if os.path.exists(path) and os.path.getsize(path):
-            with FORMAT.read(path) as stored:
-                kept = codec.restored(History, _migrations.history(*stored) | {"path": path})
-        yield kept
+    """Yield the history, while other runs wait. An empty file, as mktemp makes, is a new one."""
+    with lock(path):
+        yield read(path) if os.path.exists(path) and os.path.getsize(path) else History(path)
 
 
 def _digest_of(state: State) -> str:
@@ -101,30 +182,19 @@ def _digest_of(state: State) -> str:
     return _digest(header, arrays, _OPTIONS, [*names, "groups", "logged_labels", "logged_scores"])
 
 
-def _may_have_made(state: State, digest: str, columns: Collection[str]) -> bool:
-    """Return whether a history of format 1, which compared these columns, may be this reference's.
+def _of_format_1(state: State) -> str | None:
+    """Return the hash that a history of format 1 has of this reference, if that can be known.
 
-    Its hash also covers values of columns that are left out, and the way in which its release read
-    a table. Only a reference's file of that release still has those.
+    It also covers values of columns that are left out, and the way in which its release read a
+    table. Only a reference's file of that release still has those.
     """
     if state.origin:
         with storage.FORMAT.read(state.origin) as (header, arrays):
             if header["version"] <= _LAST_HASHED_WHOLE:
                 prefixes = "codes", "levels", "groups", "logged"
                 names = [name for name in arrays if name.startswith(prefixes)]
-                return digest == _digest(header, arrays, header["options"], names)
-    own = state.source.columns.values()
-    has_changed = any(
-        column.unfit in (roles.IDENTIFIER, roles.FREE_TEXT)
-        or (not column.unfit and column.kind == "numeric" and str(column.name) not in columns)
-        or (column.kind == "text" and _has_missing_words(column.labels()))
-        for column in own
-    )
-    return has_changed and set(columns) <= {str(column.name) for column in own}
-
-
-def _has_missing_words(labels: list[str]) -> bool:
-    return any(label.lower() in spellings.MISSING for label in labels)
+                return _digest(header, arrays, header["options"], names)
+    return _digest_of(state)
 
 
 def _digest(

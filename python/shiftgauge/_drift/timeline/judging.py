@@ -4,21 +4,27 @@ from __future__ import annotations
 
 import dataclasses
 import math
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from shiftgauge._base import threads
 from shiftgauge._base.types import Seed
 from shiftgauge._drift import frozen
+from shiftgauge._drift.compared import broken_rules
 from shiftgauge._drift.faults import volume
 from shiftgauge._drift.storage import State
 from shiftgauge._drift.timeline import closing, periods
+from shiftgauge._drift.timeline.labels import Keying, Scored
 from shiftgauge._drift.timeline.periods import Batch, Cut, Cutting, Source
 from shiftgauge._drift.timeline.spans import Span
+from shiftgauge._engine import generator
 from shiftgauge._report import verdict
-from shiftgauge._report.periods import Entry, counted, listed
+from shiftgauge._report.periods import Entry, Period, counted, listed
 from shiftgauge._report.records import Finding, fact
-from shiftgauge._report.timeline import entry_of
 from shiftgauge._report.verdict import Thresholds
 from shiftgauge._tables import selection
 from shiftgauge._tables.column import MISSING_CODE, Column
@@ -27,9 +33,18 @@ from shiftgauge._tables.interpreter import Interpreter
 from shiftgauge._tables.names import matches
 from shiftgauge._tables.table import Table
 
+_STATEFUL = np.random.Generator, np.random.BitGenerator, np.random.RandomState
+
 
 def judged(
-    state: State, cut: Cut, how: Cutting, limits: Thresholds, rng: Seed, *, are_parts: bool
+    state: State,
+    cut: Cut,
+    how: Cutting,
+    limits: Thresholds,
+    keying: Keying | None,
+    rng: Seed,
+    *,
+    are_parts: bool,
 ) -> Iterator[tuple[Batch, Entry]]:
     """Yield each period with its verdict, from the report that `Reference.compare` would give.
 
@@ -39,31 +54,76 @@ def judged(
     state = without_time(state, how.time)
     ordinary = ordinary_volumes(state, how)
     closed = range(0) if are_parts else closing.closed(cut.tallies, ordinary)
+
+    def tasks() -> Iterator[Callable[[], _Outcome]]:
+        for place, batch in enumerate(cut.batches):
+            facts = list(batch.findings)
+            is_whole = how.every is None or place in closed
+            if is_whole and (odd_volume := volume.finding(batch.period.n_rows, ordinary)):
+                facts.append(odd_volume)
+            # A generator that periods shared would give each what the others happened to leave.
+            seed = int(generator(rng).integers(2**63)) if isinstance(rng, _STATEFUL) else rng
+            yield partial(_outcome, state, batch, facts, how.time, limits, keying, seed)
+
     first_error, any_compared = None, False
-    for place, batch in enumerate(cut.batches):
-        facts = list(batch.findings)
-        is_whole = how.every is None or place in closed
-        if is_whole and (odd_volume := volume.finding(batch.period.n_rows, ordinary)):
-            facts.append(odd_volume)
-        try:
-            table, of_groups = _comparable(state, batch, how.time)
-            facts += of_groups
-            report = frozen.compared(state, table, rng, is_whole=False) if table else None
-        except ValueError as error:
-            first_error = first_error or error
-            words = error._for_both() if isinstance(error, TableError) else error
-            unread = fact("type", None, f"the rows could not be compared: {words}", fails=True)
-            # Whatever kinds were asked for, none of them is ruled out.
-            wider = limits._replace(fail_on=(*limits.fail_on, "type"))
-            yield batch, with_facts(Entry.unjudged(batch.period), [unread, *facts], wider)
-            continue
-        if report:
-            any_compared = True
-            yield batch, entry_of(batch.period, report._with_facts(facts), limits)
-        else:
-            yield batch, with_facts(Entry.unjudged(batch.period), facts, limits)
+    for batch, entry, error, is_compared in threads.in_order(tasks()):
+        first_error, any_compared = first_error or error, any_compared or is_compared
+        yield batch, entry
     if first_error and not any_compared:
         raise first_error
+
+
+class _Outcome(NamedTuple):
+    batch: Batch
+    entry: Entry
+    error: ValueError | None = None
+    is_compared: bool = False
+
+
+def _outcome(
+    state: State,
+    batch: Batch,
+    facts: list[Finding],
+    time: Sequence[Hashable],
+    limits: Thresholds,
+    keying: Keying | None,
+    rng: Seed,
+) -> _Outcome:
+    """Judge one period, of which these facts are already known."""
+    period, keys = batch.period, keying.columns if keying and state.model else ()
+    if batch.table:  # A rule holds also for a period that is too small to compare.
+        facts += broken_rules(limits.policy, state.source, frozen.aligned(state, batch.table))
+        for name in keys:
+            selection.position("on", name, batch.table)
+    try:
+        table, of_groups = _comparable(state, batch)
+        facts += of_groups
+        rows = table and _without_extra(state, table, [*time, *keys])
+        report = frozen.compared(state, rows, rng, is_whole=False) if rows else None
+    except ValueError as error:
+        words = error._for_both() if isinstance(error, TableError) else error
+        unread = fact("type", None, f"the rows could not be compared: {words}", fails=True)
+        # Whatever kinds were asked for, none of them is ruled out.
+        wider = limits._replace(fail_on=(*limits.fail_on, "type"))
+        return _Outcome(batch, with_facts(Entry.unjudged(period), [unread, *facts], wider), error)
+    if not report:
+        return _Outcome(batch, with_facts(Entry.unjudged(period), facts, limits))
+    # The policy's columns and rules have been checked, on the table with its times and keys.
+    checked = dataclasses.replace(report._compared, is_checked=True)
+    report = dataclasses.replace(report._with_facts(facts), _compared=checked)
+    entry = report._judged(_as_of(period, limits))._entry(period)
+    if entry.performance and keying and state.model and table and rows:
+        log = state.model.log_of(state.source, frozen.aligned(state, rows))
+        entry = dataclasses.replace(
+            entry, _scored=Scored(state.model.task, keying.keys(table), log)
+        )
+    return _Outcome(batch, entry, is_compared=True)
+
+
+def _as_of(period: Period, limits: Thresholds) -> Thresholds:
+    """Return the limits with the policy as it stood on the period's first day, if that is known."""
+    start = period.start
+    return limits._replace(day=start.date()) if isinstance(start, datetime) else limits
 
 
 def ordinary_volumes(state: State, how: Cutting) -> tuple[int, ...]:
@@ -74,7 +134,7 @@ def ordinary_volumes(state: State, how: Cutting) -> tuple[int, ...]:
 
 def with_facts(found: Entry, facts: Sequence[Finding], limits: Thresholds) -> Entry:
     """Return the entry with findings that need no comparison. They fail as the limits say."""
-    return found.with_findings(verdict.listed(facts, math.inf, limits))
+    return found.with_findings(verdict.listed(facts, math.inf, _as_of(found.period, limits)))
 
 
 def without_time(state: State, time: Sequence[Hashable]) -> State:
@@ -93,9 +153,7 @@ def without_time(state: State, time: Sequence[Hashable]) -> State:
     return state._replace(source=dataclasses.replace(source, columns=source.columns | unread))
 
 
-def _comparable(
-    state: State, batch: Batch, time: Sequence[Hashable]
-) -> tuple[Table | None, list[Finding]]:
+def _comparable(state: State, batch: Batch) -> tuple[Table | None, list[Finding]]:
     """Return the rows of a period that a test can take, and a finding on any that have no group.
 
     The table is None if it lacks the two rows, runs or groups of a test.
@@ -114,13 +172,18 @@ def _comparable(
             words = (
                 f"{name} is missing in {lost}, which could not be compared; the first is {first}"
             )
-            facts.append(fact("missing", name, words, fails=True))
+            facts.append(fact("missing", name, words, fails=True, target_share=is_lost.mean()))
         if len(np.unique(groups[~is_lost])) < 2:
             return None, facts
         table = table.take(np.flatnonzero(~is_lost)) if facts else table
-    known = matches(time, [*state.source.names, options.group_by])
-    extra = matches([name for name in time if name not in known], table.names)
-    return table.without(list(extra.values())), facts
+    return table, facts
+
+
+def _without_extra(state: State, table: Table, names: Sequence[Hashable]) -> Table:
+    """Return the table without those of its times and keys that the reference has never had."""
+    known = matches(names, [*state.source.names, state.options.group_by])
+    extra = matches([name for name in names if name not in known], table.names)
+    return table.without(list(extra.values()))
 
 
 def calibrated(state: State, sources: Iterable[Source], how: Cutting) -> tuple[State, list[str]]:
@@ -135,12 +198,12 @@ def calibrated(state: State, sources: Iterable[Source], how: Cutting) -> tuple[S
     usual_size = np.median([size for size in sizes if size] or [0])
     tables, short = [], []
     for batch in batches:
-        table, facts = _comparable(state, batch, how.time)
+        table, facts = _comparable(state, batch)
         notes += [f"In {batch.period}, {each}." for each in (*batch.findings, *facts)]
         if table is None or 2 * table.size < usual_size:
             short.append(str(batch.period))
         else:
-            tables.append(table)
+            tables.append(_without_extra(state, table, how.time))
     if not tables:
         raise ValueError("no period has rows enough to calibrate on; take longer periods")
     if short:

@@ -14,7 +14,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
-from shiftgauge._drift.timeline import fingerprints
+from shiftgauge._drift.timeline import fingerprints, labels
 from shiftgauge._drift.timeline.closing import Extent
 from shiftgauge._drift.timeline.fingerprints import Fingerprint, Hashes
 from shiftgauge._drift.timeline.periods import Cutting
@@ -98,14 +98,17 @@ def merged(earlier: Sequence[Part], run: Sequence[New], how: Cutting) -> Merged:
             else:
                 n_repeated += of_new * new.part.n_rows
         next_number = max((old.number for old in others), default=0) + 1
+        replaced = [entry for old in gone for entry in old.entries]
         part = dataclasses.replace(
             new.part,
+            entries=tuple(labels.inheriting(entry, replaced) for entry in new.part.entries),
             number=min((old.number for old in gone), default=next_number),
             n_repeated=min(round(n_repeated), new.part.n_rows),
         )
         places = [parts.index(old) for old in gone]
         for place in places:
-            parts[place] = dataclasses.replace(parts[place], status="superseded")
+            entries = tuple(entry.bare() for entry in parts[place].entries)
+            parts[place] = dataclasses.replace(parts[place], entries=entries, status="superseded")
         parts.insert(places[0] + 1 if places else len(parts), part)
         current[part.key] = [*(old for old in others if old not in gone), part]
         added.append(part)

@@ -52,7 +52,7 @@ def cutting(
     time: Any, every: Any, time_zone: Any, date_order: Any, time_format: Any = None
 ) -> Cutting:
     """Return the user's arguments, checked."""
-    names = _time_names(time)
+    names = column_names("time", time)
     every = None if every is None else spans.checked(every)
     if not names:
         if isinstance(every, Span):
@@ -75,11 +75,13 @@ def cutting(
     return Cutting(names, every, notation)
 
 
-def _time_names(time: Any) -> tuple[Hashable, ...]:
-    """Return the user's `time` as a tuple of names. A tuple is one name, as pandas has them."""
-    names = () if time is None else tuple(time) if isinstance(time, list) else (time,)
+def column_names(option: str, given: Any) -> tuple[Hashable, ...]:
+    """Return one name or a list of names as a tuple. A tuple is one name, as pandas has them."""
+    names = () if given is None else tuple(given) if isinstance(given, list) else (given,)
     if not all(isinstance(name, Hashable) for name in names):
-        raise TypeError(f"time must be the name of a column, or a list of them, not {time!r:.60}")
+        raise TypeError(
+            f"{option} must be the name of a column, or a list of them, not {given!r:.60}"
+        )
     return names
 
 
@@ -119,8 +121,8 @@ def sources(name: str, data: Data, time: Any) -> Iterator[Source]:
 
 
 def _table(label: str, data: Data, time: Any) -> Table:
-    """Return the data as a table. The index of a pandas frame may hold the times."""
-    for name in _time_names(time):
+    """Return the data as a table. The index of a pandas frame may hold the times or keys."""
+    for name in column_names("time", time):
         if hasattr(data, "reset_index") and name in data.index.names:
             data = data.reset_index([name], drop=name in getattr(data, "columns", ()))
     return as_table(label, data)

@@ -8,7 +8,6 @@ import os
 import re
 from collections.abc import Iterable, Sequence
 from datetime import datetime
-from typing import NamedTuple
 
 from shiftgauge._base.files import Location
 from shiftgauge._drift.faults import volume
@@ -16,7 +15,7 @@ from shiftgauge._drift.storage import State
 from shiftgauge._drift.timeline import fingerprints, judging, merging
 from shiftgauge._drift.timeline.fingerprints import Hashes
 from shiftgauge._drift.timeline.history import History, locked
-from shiftgauge._drift.timeline.layout import Calendar, Volume
+from shiftgauge._drift.timeline.layout import Volume
 from shiftgauge._drift.timeline.merging import New, Part
 from shiftgauge._drift.timeline.periods import Batch, Cut, Cutting, Source
 from shiftgauge._drift.timeline.spans import Span
@@ -86,29 +85,23 @@ def _hashes(batch: Batch, state: State, how: Cutting) -> Hashes | None:
     return fingerprints.hashes(arrays, table.size, batch.instants)
 
 
-class Recorded(NamedTuple):
-    """Holds a history's periods as they now stand, and those that one run answers for."""
-
-    entries: list[Entry]
-    of_run: list[Entry]
-    notes: list[str]
-
-
 def record(
     history: History, run: Sequence[New], state: State, cut: Cut, how: Cutting, limits: Thresholds
-) -> Recorded:
-    """Add a run to the history. It answers too for the volume of each period that it closes."""
-    earlier = history.parts
-    history.parts, added, notes = merging.merged(earlier, run, how)
-    if aside := [part for part in history.parts if part.status == "forgotten"]:
-        notes.append(f"Set aside: {listed([str(e.period) for own in aside for e in own.shown()])}.")
+) -> tuple[list[Entry], list[str]]:
+    """Add a run to the history. Return the periods that it answers for, and notes.
+
+    It answers too for the volume of each period that it closes.
+    """
+    number, before = history.tie_to(state, how), history.calendar()
+    history.zone = getattr(cut.zone, "key", None)
+    run = [new._replace(part=_judged_by(new.part, number)) for new in run]
+    history.parts, added, notes = merging.merged(history.parts, run, how)
     of_run = [entry for part in added for entry in part.shown()]
-    if not isinstance(how.every, Span):
-        current = (part for part in history.parts if part.status == "current")
-        return Recorded([entry for part in current for entry in part.shown()], of_run, notes)
+    calendar = history.calendar()
+    if not before or not calendar:
+        return of_run, notes
 
     ordinary = judging.ordinary_volumes(state, how)
-    before, calendar = (Calendar(own, how.every, cut.zone) for own in (earlier, history.parts))
     settled = {(period.label, period.n_rows) for period in before.closed(ordinary)}
     in_run = {tally.period.label for tally in cut.tallies}
     for period in calendar.closed(ordinary):
@@ -118,7 +111,12 @@ def record(
             history.volumes += tuple(Volume(period, finding) for finding in entry.findings)
             if entry.alarm:
                 of_run.append(entry)
-    return Recorded(calendar.entries(history.volumes), of_run, notes)
+    return of_run, notes
+
+
+def _judged_by(part: Part, reference: int) -> Part:
+    entries = (dataclasses.replace(entry, reference=reference) for entry in part.entries)
+    return dataclasses.replace(part, entries=tuple(entries))
 
 
 def forget(history: Location, periods: str | Iterable[str]) -> list[str]:

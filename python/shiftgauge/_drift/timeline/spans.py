@@ -31,6 +31,17 @@ class Span(NamedTuple):
             return counted(self.months, "month")
         return str(self.length).removesuffix(", 0:00:00")
 
+    @classmethod
+    def named_in(cls, cutting: str) -> Span | None:
+        """Return the span that the words of a `Cutting` name, if they name one."""
+        if months := re.match(r"of ([\d,]+) month", cutting):
+            return cls(months=int(months[1].replace(",", "")))
+        found = re.match(r"of (?:(\d+) days?)?(?:, )?(?:(\d+):(\d+):([\d.]+))?", cutting)
+        if not found or not any(found.groups()):
+            return None
+        days, hours, minutes, seconds = map(float, found.groups("0"))
+        return cls(length=timedelta(days=days, hours=hours, minutes=minutes, seconds=seconds))
+
     @property
     def duration(self) -> int:
         """The microseconds in a period, if its months are average and its clocks do not change."""

@@ -16,9 +16,8 @@ from shiftgauge._drift.timeline.log import Log
 from shiftgauge._drift.timeline.spans import Span
 from shiftgauge._drift.timeline.times import Times
 from shiftgauge._drift.timeline.zones import DAY, SECOND
-from shiftgauge._report.periods import counted
+from shiftgauge._report.periods import FEWEST_ROWS, counted
 from shiftgauge._report.records import Finding, fact
-from shiftgauge._report.timeline import FEWEST_ROWS
 from shiftgauge._tables import arrow
 
 DECADE = 3653 * DAY
@@ -141,5 +140,6 @@ def findings(strays: Sequence[Strays], start: int, end: int) -> tuple[Finding, .
         own = np.flatnonzero((start <= neighbours) & (neighbours < end))
         if len(own):
             text = f"{what} in {counted(len(own), 'row')}, which no period holds"
-            found.append(fact(kind, column, f"{text}: {example(int(own[0]))}", fails=True))
+            text += f": {example(int(own[0]))}"
+            found.append(fact(kind, column, text, fails=True, rows=len(own)))
     return tuple(found)

@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import functools
+import dataclasses
 import json
+import os
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from shiftgauge._base import files
 from shiftgauge._base.result import Result
+from shiftgauge._drift.timeline import episodes, history
 from shiftgauge._report import text
-from shiftgauge._report.periods import Entry, Episode, Period, deciding, listed
+from shiftgauge._report.periods import Entry, Episode, Period, latest, listed, new_references
 from shiftgauge._report.report import Report
 from shiftgauge._report.verdict import Thresholds
 
-FEWEST_ROWS = 10
-"""A smaller period can show a fault, but its silence means nothing."""
+Band = tuple[float, float] | None
+"""The least and the greatest size among a reference's ordinary batches."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True, eq=False)
@@ -32,27 +35,43 @@ class Timeline(Result):
     notes: tuple[str, ...]
     """Remarks, such as which periods and rows were not judged."""
     _entries: tuple[Entry, ...]
-    _band: tuple[float, float] | None = None
-    """The least and the greatest size among the reference's ordinary batches."""
+    _bands: tuple[Band, ...] = (None,)
+    """The band of each reference that its periods were judged by."""
+    _is_loaded: bool = False
     _of_run: tuple[Entry, ...] | None = None
     """Under a history, the periods that this run answers for."""
     _unseen: str | None = None
     """What went unjudged, if that is too much for a gate to pass."""
 
+    @classmethod
+    def load(cls, path: files.Location) -> Timeline:
+        """Return the timeline that a history holds. It needs no reference, and changes nothing."""
+        kept = history.read(os.fspath(path))
+        if not (entries := kept.entries()):
+            raise ValueError(f"{kept.path} has no period to show. {' '.join(kept.notes())}".strip())
+        bands = [epoch.band for epoch in kept.references]
+        timeline = timeline_of(entries, episodes.of(entries, entries), kept.notes(), bands)
+        return dataclasses.replace(timeline, _is_loaded=True)
+
+    @property
+    def _answered(self) -> Sequence[Entry]:
+        """The periods that its verdict is for."""
+        return self._entries if self._of_run is None else self._of_run
+
     def shifted(self, *, gate: bool = True) -> bool:
         """Return whether any period of this run has an alarm, whatever earlier runs had.
 
+        A timeline that was loaded answers for all its periods.
         With no alarm, it raises `ValueError` if no period could be judged. As a `gate` it also does
         so if a whole table could not be, or if over 5% of the rows have no time.
         """
-        entries = self._entries if self._of_run is None else self._of_run
+        entries = self._answered
         if any(entry.alarm for entry in entries):
             return True
-        if not any(entry.is_judged for entry in entries):
-            unjudged = listed([str(entry.period) for entry in entries])
+        if entries and not any(entry.is_judged for entry in entries):
             notes = [note for note in self.notes if not note.startswith("Not judged")]
             raise ValueError(
-                " ".join([f"not judged, with too little to compare: {unjudged}.", *notes])
+                " ".join([f"not judged, with too little to compare: {unjudged(entries)}.", *notes])
             )
         if gate and self._unseen:
             raise ValueError(self._unseen)
@@ -62,24 +81,28 @@ class Timeline(Result):
         """Return an Arrow table with a row for each period. An unjudged one has a null alarm."""
         from shiftgauge._report import frames
 
-        return frames.of_periods(self)
+        return frames.of_periods(self._entries, self.episodes)
 
     def to_json(self) -> str:
         """Return it as one line, in which ``shift`` says whether this run has an alarm."""
+        of_run = set() if self._is_loaded else {entry.period.label for entry in self._answered}
         periods = [
             {
                 **entry.period.to_dict(),
+                "this_run": entry.period.label in of_run,
+                "reference": entry.reference,
                 "alarm": entry.alarm if entry.is_judged else None,
                 "verdict": entry.verdict,
                 "mmd2": entry.mmd2,
                 "pvalue": entry.pvalue,
                 "findings": [finding.to_dict() for finding in entry.findings],
+                "gaps": dict(entry.gaps),
                 "performance": entry.performance and entry.performance.to_dict(),
+                "other_metrics": [estimate.to_dict() for estimate in entry.other_metrics],
             }
             for entry in self._entries
         ]
-        of_run = self._entries if self._of_run is None else self._of_run
-        fields = {"shift": any(entry.alarm for entry in of_run), "periods": periods}
+        fields = {"shift": any(entry.alarm for entry in self._answered), "periods": periods}
         episodes = [episode.to_dict() for episode in self.episodes]
         return json.dumps(fields | {"episodes": episodes, "notes": self.notes}, allow_nan=False)
 
@@ -87,11 +110,16 @@ class Timeline(Result):
         """Write one page that opens offline. It holds findings and gaps, and no whole rows."""
         from shiftgauge._report import page, timeline_page  # Jinja is slow to import.
 
-        page.write(path, timeline_page.of(self))
+        page.write(path, timeline_page.of(self._entries, self.episodes, self.notes, self._bands))
 
-    @functools.cached_property
-    def _last_deciding(self) -> int:
-        return max(deciding(self._entries), default=0)
+    def to_metrics(self, path: files.Location) -> None:
+        """Write this run's verdict, and its latest period's figures, in Prometheus' text format."""
+        from shiftgauge._report.metrics import Metrics
+
+        metrics = Metrics()
+        metrics.add_run(self._answered)
+        metrics.add_episodes(self.episodes, latest(self._entries))
+        metrics.write(path)
 
     def __getstate__(self) -> dict[str, Any]:
         # Entries are stored as dicts, so that a pickle names no private class.
@@ -102,33 +130,44 @@ class Timeline(Result):
         if "_entries" not in state:  # Version 0.1.0 kept the limits in their place.
             limits = Thresholds(**state["_limits"])
             both = zip(state["periods"], state["reports"], strict=True)
-            entries = (entry_of(p, own, limits) if own else Entry.unjudged(p) for p, own in both)
+            entries = (
+                own._judged(limits)._entry(p) if own else Entry.unjudged(p) for p, own in both
+            )
             state = state | {"_entries": list(map(vars, entries)), "_of_run": None}
-        vars(self).update(state)
+        vars(self).update({"_bands": (state.get("_band"),)} | state)
         for name in ("_entries", "_of_run"):
             vars(self)[name] = state[name] and tuple(Entry(**fields) for fields in state[name])
 
     def __str__(self) -> str:
-        return text.of_timeline(self)
+        return text.of_timeline(self._entries, self.episodes, self.notes, self._of_run)
 
     def __repr__(self) -> str:
-        return f"<Timeline: {text.headline(self)}>"
+        return f"<Timeline: {text.headline(self._entries, self.episodes)}>"
 
 
-def entry_of(period: Period, report: Report, limits: Thresholds) -> Entry:
-    """Return what a timeline keeps of a period, judged at these limits."""
-    decided = report._judged(limits)
-    if not decided.shifted and (period.n_rows < FEWEST_ROWS or not report.features):
-        return Entry.unjudged(period)
-    return Entry(
-        period=period,
-        verdict=decided.headline,
-        alarm=decided.shifted,
-        mmd2=report.mmd2,
-        pvalue=report.pvalue,
-        grounds=" ".join([decided.grounds, *report.notes]),
-        findings=tuple(each for each in decided.findings if each.fails or each.pvalue is None),
-        gaps=tuple((str(each.name), each._shown_gap()) for each in report.features),
-        performance=report.performance,
-        _report=report,
+def timeline_of(
+    entries: Sequence[Entry],
+    found: tuple[Episode, ...],
+    notes: Sequence[str],
+    bands: Sequence[Band],
+) -> Timeline:
+    """Return the timeline of these periods, with notes on those that stand apart."""
+    notes = list(notes)
+    if changes := [str(entries[place].period) for place in new_references(entries)]:
+        notes.append(f"A new reference or calibration begins at {listed(changes)}.")
+    if skipped := unjudged(entries):
+        notes.append(f"Not judged, with too little to compare: {skipped}.")
+    return Timeline(
+        periods=tuple(entry.period for entry in entries),
+        reports=tuple(entry._report for entry in entries),
+        alarms=tuple(entry.alarm for entry in entries),
+        episodes=found,
+        notes=tuple(notes),
+        _entries=tuple(entry.bare() for entry in entries),
+        _bands=tuple(bands),
     )
+
+
+def unjudged(entries: Sequence[Entry]) -> str:
+    """Return the first few periods that have no verdict, in words."""
+    return listed([str(entry.period) for entry in entries if not entry.is_judged])

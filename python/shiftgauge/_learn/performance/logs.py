@@ -198,9 +198,14 @@ def _read(chosen: Task, table: Table, label: Hashable | None) -> Log:
     said = predictions(chosen, _scores(chosen, table))
     if label is None:
         return Log(said, np.full(table.size, np.nan))
+    return Log(said, labels_of(dataclasses.replace(chosen, label=label), table))
+
+
+def labels_of(chosen: Task, table: Table) -> Doubles:
+    """Return the table's labels, as a `Log` holds them."""
     if chosen.is_regression:
-        return Log(said, _numbers(table, "label", label, "the true numbers"))
-    return Log(said, _LabelTexts.read(table, label).places(chosen, table))
+        return _numbers(table, "label", chosen.label, "the true numbers")
+    return _LabelTexts.read(table, chosen.label).places(chosen, table)
 
 
 def predictions(chosen: Task, scores: Doubles) -> Predictions:

@@ -72,6 +72,9 @@ class PerformanceEstimate(Result):
         and to the label given the inputs.
     realised : float or None
         The metric on the rows that have a label, if any has.
+    n_late : int
+        How many of the labels were joined on a timeline, after the estimate was made. They count
+        in `n_labeled` and `realised` alone.
     score_drift : float
         How far the predictions have moved, from 0 to 1: the largest gap between the two tables in
         the share of the rows below a score. Chance alone gives about ``1 / sqrt(n_rows)``.
@@ -93,10 +96,21 @@ class PerformanceEstimate(Result):
     from_outcomes: Change | None = None
     realised: float | None = None
     score_drift: float = 0.0
+    n_late: int = 0
     _margins: tuple[float, ...] = field(default=(), compare=False)
     """The drop that the sampling of both tables' rows passes with each chance in `LEVELS`."""
     _chance_of_undefined: float = field(default=1.0, compare=False)
     """If the value is undefined, the chance of that in a batch which is like the reference."""
+
+    @property
+    def _n_used(self) -> int:
+        """The number of labels that the estimate was made with."""
+        return self.n_labeled - self.n_late
+
+    @property
+    def _is_measured(self) -> bool:
+        """Whether `value` is the metric itself, since every row had its label."""
+        return self._n_used == self.n_rows
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain values for `json.dumps`, with None in place of NaN."""
@@ -109,7 +123,7 @@ class PerformanceEstimate(Result):
 
 def sentences(estimate: PerformanceEstimate) -> list[str]:
     """Return what there is to say of an estimate, with its value first."""
-    said = [_headline(estimate)]
+    said = [headline(estimate)]
     if not estimate.trusted:
         said.append(" ".join(["Not trusted.", *estimate.reasons]))
     if estimate.from_inputs and estimate.from_outcomes:
@@ -132,7 +146,7 @@ def sentences(estimate: PerformanceEstimate) -> list[str]:
 
 def is_blind(estimate: PerformanceEstimate) -> bool:
     """Return whether the batch has too few labels to show a change in the outcome."""
-    return estimate.from_outcomes is None and estimate.n_labeled < estimate.n_rows
+    return estimate.from_outcomes is None and not estimate._is_measured and not estimate.n_late
 
 
 def least_drop(estimate: PerformanceEstimate, alpha: float) -> float:
@@ -157,12 +171,18 @@ def number(metric: str, value: float | None) -> str:
     return f"{value:.5g}" if metric in OF_REGRESSORS else f"{value:.3f}"
 
 
-def _headline(estimate: PerformanceEstimate) -> str:
+def headline(estimate: PerformanceEstimate) -> str:
     value, low, high, before = (
         number(estimate.metric, getattr(estimate, name)) for name in _MAY_BE_UNDEFINED
     )
-    if estimate.n_labeled == estimate.n_rows:
+    if estimate._is_measured:
         return f"Realised {estimate.metric}: {value}, against {before} on the reference."
+    if estimate.n_late:
+        return (
+            f"Realised {estimate.metric}: {number(estimate.metric, estimate.realised)} on "
+            f"{estimate.n_labeled:,} of {estimate.n_rows:,} rows, against {before} on the "
+            f"reference. Before the labels came, the estimate was {value} ({low} to {high})."
+        )
     labels = f"none of {estimate.n_rows:,}"
     if estimate.n_labeled:
         realised = number(estimate.metric, estimate.realised)
