@@ -5,6 +5,7 @@ from ._drift.comparison import compare as compare, compare_split as compare_spli
 from ._drift.groups import group_tests as group_tests
 from ._drift.reference import Reference as Reference
 from ._drift.timeline.recording import forget as forget
+from ._drift.timeline.timeline import Timeline as Timeline
 from ._engine.kernels.bandwidth import median_distance as median_distance
 from ._engine.kernels.classes import (
     Energy as Energy,
@@ -72,7 +73,6 @@ from ._report.records import (
     Rule as Rule,
 )
 from ._report.report import Report as Report
-from ._report.timeline import Timeline as Timeline
 from ._report.verdict import Verdict as Verdict
 from ._stats.embeddings.conditional import ConditionalEmbedding as ConditionalEmbedding
 from ._stats.embeddings.covariance import CovarianceOperator as CovarianceOperator
@@ -104,6 +104,7 @@ from ._stats.mmd.estimators import (
     trace_km as trace_km,
 )
 from ._stats.mmd.gram import gram as gram, kernel_matmul as kernel_matmul
+from ._stored import StoredFile as StoredFile, show as show
 from ._stream.change_points import ChangePoints as ChangePoints, change_points as change_points
 from ._stream.detector.alarm import Alarm as Alarm
 from ._stream.detector.detector import Detector as Detector

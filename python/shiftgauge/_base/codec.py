@@ -132,6 +132,9 @@ class Format(NamedTuple):
             )
 
 
+CHECKPOINT = Format("checkpoint", 1)
+"""The format of a batch job's sums. It is here since only the engine may import that job."""
+
 _MALFORMED = EOFError, LookupError, OSError, RuntimeError, TypeError, ValueError
 
 

@@ -28,10 +28,14 @@ _EXAMPLES = {
     "monitor": """\
   shiftgauge monitor train.ref log.parquet --time ts --every 1w --html timeline.html
   shiftgauge monitor train.csv log.csv --every 5000 --json
-  shiftgauge monitor train.ref 2024-03-04.csv --history drift.history --fail-on-shift""",
+  shiftgauge monitor train.ref 2024-03-04.csv --history drift.history --fail-on-shift
+  shiftgauge monitor train.ref --history drift.history --labels outcomes.csv --on request_id""",
     "forget": """\
   shiftgauge forget drift.history 2024-12-25
   shiftgauge forget drift.history '2024-03-04, part 2' 2024-03-05""",
+    "show": """\
+  shiftgauge show drift.history --html timeline.html
+  shiftgauge show train.ref --json""",
     "mmd": """\
   shiftgauge mmd real.npy generated.npy
   shiftgauge mmd real.npy generated.npy --sigma 10 --pvalue --json
@@ -49,6 +53,7 @@ _LISTS = {
     "--categorical": "treat these as categories, such as numeric codes",
     "--embeddings": "columns of equally long lists of numbers, which are also found unasked",
     "--given": "seek only a shift beyond a changed mix of these, such as the hour or region",
+    "--by": "also judge the rows of each value of these, such as the site",
 }
 KERNELS = {
     "gaussian": "Gaussian",
@@ -124,7 +129,14 @@ def parsed(words: Sequence[str]) -> argparse.Namespace:
         place = words.index("--time")
         if os.path.isfile(words[place + 2]):
             words[place : place + 2] = [f"--time={words[place + 1]}"]
-    return parser().parse_args(words)
+    root = parser()
+    given, rest = root.parse_known_args(words)
+    # Since a monitor may have no files, argparse does not wait for those that follow a flag.
+    if given.command == "monitor" and not any(word.startswith("-") for word in rest):
+        given.files += rest
+    elif rest:
+        root.error(f"unrecognized arguments: {' '.join(rest)}")
+    return given
 
 
 def parser() -> argparse.ArgumentParser:
@@ -151,6 +163,7 @@ def parser() -> argparse.ArgumentParser:
     reference = command("reference", "save a table as the reference for later batches")
     monitor = command("monitor", "judge each period of a log, and gather the alarms into episodes")
     forget = command("forget", "set periods of a history aside, without deleting them")
+    show = command("show", "describe a reference, a history, a detector or a checkpoint")
     mmd = command("mmd", "the unbiased Gaussian MMD^2 between two numeric arrays, as they are")
     groups = command("groups", "test each of many groups of rows against one control")
     info = command("info", "the version, SIMD target and thread count")
@@ -159,12 +172,14 @@ def parser() -> argparse.ArgumentParser:
     _add_reference(reference)
     _add_monitor(monitor)
     _add_forget(forget)
+    show.add_argument("file", metavar="FILE")
+    show.add_argument("--html", metavar="FILE", help="also redraw a history's timeline")
     _add_mmd(mmd)
     _add_batch(mmd)
     _add_groups(groups)
     for each in (compare, monitor, mmd, groups):
         each.add_argument("--seed", metavar="N", type=_COUNT, default=0, help="default 0")
-    for each in (compare, monitor, mmd, groups, info):
+    for each in (compare, monitor, show, mmd, groups, info):
         each.add_argument("--json", action="store_true", help="print JSON, one object a line")
     for each in (reference, monitor):
         _add_periods(each)
@@ -241,6 +256,12 @@ def _add_verdict(command: argparse.ArgumentParser) -> None:
         help="exit with 1 on a broken batch, or if the model's metric is surely worse by more "
         "than X, in the metric's units, such as 0.05",
     )
+    command.add_argument(
+        "--policy", metavar="FILE", help="TOML: the known changes to accept, and rules to require"
+    )
+    command.add_argument(
+        "--metrics", metavar="FILE", help="also write the verdict in Prometheus' text format"
+    )
 
 
 def _add_model(command: argparse.ArgumentParser) -> None:
@@ -260,7 +281,9 @@ def _add_model(command: argparse.ArgumentParser) -> None:
     group.add_argument(
         "--metric",
         metavar="NAME",
-        help="accuracy (the default), roc_auc, f1, precision, recall, mae or rmse",
+        action="extend",
+        type=lambda text: text.split(","),
+        help="accuracy (the default), roc_auc, f1, precision, recall, mae or rmse; may be repeated",
     )
     group.add_argument(
         "--threshold",
@@ -287,13 +310,25 @@ def _add_reference(command: argparse.ArgumentParser) -> None:
 def _add_monitor(command: argparse.ArgumentParser) -> None:
     command.add_argument("a", metavar="REFERENCE", help="a saved reference, or a table")
     command.add_argument(
-        "files", metavar="FILE", nargs="+", help="the log; without --every, each file is a period"
+        "files", metavar="FILE", nargs="*", help="the log; without --every, each file is a period"
     )
     command.add_argument("--html", metavar="FILE", help="also write a timeline that opens offline")
     command.add_argument(
         "--history",
         metavar="FILE",
         help="keep the periods here, and show those of earlier runs too",
+    )
+    command.add_argument(
+        "--labels",
+        metavar="FILE",
+        action="append",
+        help="late labels, for these periods or the history's; may be repeated",
+    )
+    command.add_argument(
+        "--on",
+        metavar="COLUMN",
+        action="append",
+        help="the key by which labels find their rows; repeat it for a key of several columns",
     )
     _add_verdict(command)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import json
 import os
 from argparse import Namespace
@@ -12,7 +13,7 @@ from typing import Any
 import shiftgauge as sg
 from shiftgauge._cli.arguments import KERNELS, escaped
 
-_LISTS = "columns", "ignore", "categorical", "embeddings", "given"
+_LISTS = "columns", "ignore", "categorical", "embeddings", "given", "by"
 _OF_ROWS = "exact_labels", "group_by", "run_length"
 _OF_MODEL = "prediction", "label", "metric", "threshold"
 _OF_PERIODS = "time", "every", "time_zone", "date_order", "time_format"
@@ -23,10 +24,12 @@ _MOST_UNSKETCHED = 4096  # rows
 def compare(given: Namespace) -> int:
     if (given.b is None) == (given.split_by is None):
         raise ValueError("compare takes two files, or one file and --split-by COLUMN")
-    _require_output("--html", given.html, [given.a, given.b])
+    _require_outputs(given, ["html", "metrics"], [given.a, given.b, given.policy])
     needs_model = bool(_stated(given, *_OF_MODEL, "max_drop"))
     if needs_model and given.split_by is not None:
         raise ValueError("a model's metric needs a reference and a batch, and not --split-by")
+    if given.by and given.split_by is not None:
+        raise ValueError("--by judges the segments of two tables, and --split-by splits one table")
     source, reports = _file(given, given.a, first=True), dict[Any, sg.Report]()
     if needs_model or sg.Reference.is_saved_in(given.a):
         reports[None] = _reference(given).compare(_file(given, given.b), rng=given.seed)
@@ -48,6 +51,8 @@ def compare(given: Namespace) -> int:
         print("\n\n".join(verdict.summary(gate=_is_gate(given)) for verdict in verdicts))
     if given.html:
         verdicts[0].to_html(given.html, *verdicts[1:], rows=given.rows)
+    if given.metrics:
+        verdicts[0].to_metrics(given.metrics, *verdicts[1:])
     return int(_is_gate(given) and any(verdict.shifted for verdict in verdicts))
 
 
@@ -57,7 +62,7 @@ def reference(given: Namespace) -> int:
         raise ValueError("--every cuts the log of ordinary rows; name that with --calibrate")
     # A reference that is calibrated anew may replace its own file.
     source = None if sg.Reference.is_saved_in(given.a) else given.a
-    _require_output("--out", given.out, [source, *batches])
+    _require_outputs(given, ["out"], [source, *batches])
     made = _reference(given)
     if batches:
         made.calibrate([_file(given, path) for path in batches], **cutting)
@@ -69,21 +74,24 @@ def reference(given: Namespace) -> int:
 def monitor(given: Namespace) -> int:
     import filelock
 
-    for flag, path in (("--html", given.html), ("--history", given.history)):
-        _require_output(flag, path, [given.a, *given.files])
+    if not given.files and not (given.labels and given.history):
+        raise ValueError("monitor needs a log's FILE, unless it brings --labels to a --history")
+    inputs = [given.a, *given.files, *(given.labels or ()), given.policy]
+    _require_outputs(given, ["history", "html", "metrics"], inputs)
     in_turn: AbstractContextManager[Any] = nullcontext()
-    if given.html and given.history:
-        if os.path.realpath(given.html) == (history := os.path.realpath(given.history)):
-            raise ValueError(f"--html {given.html} would overwrite the history")
-        # The page is written under the history's lock, so that the last one has every run.
-        in_turn = filelock.FileLock(f"{history}.lock", is_singleton=True)
+    if given.history and (given.html or given.metrics):
+        # These are written under the history's lock, so that the last ones have every run.
+        in_turn = filelock.FileLock(f"{os.path.realpath(given.history)}.lock", is_singleton=True)
     made, log = _reference(given), [_file(given, path) for path in given.files]
+    labels = given.labels and [_file(given, path) for path in given.labels]
     with in_turn:
-        options = _stated(given, *_OF_PERIODS, "history") | _limits(given)
-        timeline = made.monitor(log, **options, rng=given.seed)
+        options = _stated(given, *_OF_PERIODS, "history", "on") | _limits(given)
+        timeline = made.monitor(log, **options, labels=labels, rng=given.seed)
         if given.html:
             timeline.to_html(given.html)
-    shifted = timeline.shifted(gate=_is_gate(given))
+        shifted = timeline.shifted(gate=_is_gate(given))
+        if given.metrics:
+            timeline.to_metrics(given.metrics)
     print(timeline.to_json() if given.json else timeline)
     return int(_is_gate(given) and shifted)
 
@@ -92,6 +100,18 @@ def forget(given: Namespace) -> int:
     found = sg.forget(given.history, given.periods)
     done = f"Set aside: {'; '.join(found)}." if found else "That is set aside already."
     print(escaped(f"{done} The results stay in {given.history}."))
+    return 0
+
+
+def show(given: Namespace) -> int:
+    _require_outputs(given, ["html"], [given.file])
+    found = sg.show(given.file)
+    if given.html:
+        if found.kind != "history":
+            raise ValueError(f"--html draws a history, and {given.file} is a {found.kind}")
+        sg.Timeline.load(given.file).to_html(given.html)
+    opening = {"kind": found.kind, "version": found.version}
+    print(json.dumps(opening | found.facts) if given.json else found)
     return 0
 
 
@@ -128,14 +148,12 @@ def mmd(given: Namespace) -> int:
 
 
 def groups(given: Namespace) -> int:
-    for flag, path in (("--out", given.out), ("--html", given.html)):
-        _require_output(flag, path, [given.a])
-    if given.out and given.html and os.path.realpath(given.out) == os.path.realpath(given.html):
-        raise ValueError(f"--html {given.html} would overwrite the table")
+    _require_outputs(given, ["out", "html"], [given.a])
     file = _file(given, given.a, first=True)
+    by = vars(given).pop("by")  # Here it names the groups, and no segments.
     options = _stated(given, "control", "strata") | _options(given, file)
     kernel = getattr(sg, KERNELS[given.kernel])() if given.kernel else None
-    tests = sg.group_tests(file, given.by, kernel=kernel, **options, rng=given.seed)
+    tests = sg.group_tests(file, by, kernel=kernel, **options, rng=given.seed)
     if given.out:
         tests.save(given.out)
     if given.html:
@@ -165,7 +183,7 @@ def _limits(given: Namespace) -> dict[str, Any]:
     kinds = [kind for listed in given.fail_on or () for kind in listed]
     if given.fail_on_shift or not _is_gate(given):
         kinds.append("default")
-    return _stated(given, "alpha", "min_shift", "max_drop") | {"fail_on": kinds}
+    return _stated(given, "alpha", "min_shift", "max_drop", "policy") | {"fail_on": kinds}
 
 
 def _file(given: Namespace, path: str, *, first: bool = False) -> sg.TableFile:
@@ -222,15 +240,19 @@ def _prediction(words: list[str], file: sg.TableFile) -> str | Mapping[str, str]
     return by_class
 
 
-def _require_output(flag: str, path: str | None, inputs: Sequence[str | None]) -> None:
-    """Refuse a path that is no place for a file, or is an input. Call this before the work."""
-    if path is None:
-        return
-    if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
-        raise ValueError(f"{flag} {path} is not a file in a folder that exists")
-    for other in inputs:
-        if other and os.path.exists(path) and os.path.samefile(path, other):
-            raise ValueError(f"{flag} {path} would overwrite an input")
+def _require_outputs(given: Namespace, flags: list[str], inputs: Sequence[str | None]) -> None:
+    """Refuse, before the work, a path that is no place for a file, or that the run uses already."""
+    taken: dict[str, str] = {}
+    for flag, path in _stated(given, *flags).items():
+        if os.path.isdir(path) or not os.path.isdir(os.path.dirname(path) or "."):
+            raise ValueError(f"--{flag} {path} is not a file in a folder that exists")
+        if os.path.exists(path) and any(os.path.samefile(path, own) for own in inputs if own):
+            raise ValueError(f"--{flag} {path} would overwrite an input")
+        if (other := taken.setdefault(os.path.realpath(path), flag)) != flag:
+            words = {"out": "table", "html": "page"}.get(other, other)
+            raise ValueError(f"--{flag} {path} would overwrite the {words}")
+        if flag == "metrics" and not importlib.util.find_spec("prometheus_client"):
+            raise ImportError('--metrics needs: pip install "shiftgauge[prometheus]"')
 
 
 def _connected(address: str | None) -> AbstractContextManager[Any]:

@@ -21,7 +21,6 @@ from shiftgauge._base import codec, settings
 from shiftgauge._base.types import Doubles
 from shiftgauge._engine.backends.batch.grid import Grid
 
-FORMAT = codec.Format("checkpoint", 1)
 _INTERVAL = 1.0  # At least this many seconds pass between saves.
 _SAVING_SHARE = 0.02  # Saving takes at most this share of the time.
 # What a stored pass costs, in multiply-adds: about 50 ms, and more for each byte of its sums, since
@@ -87,7 +86,7 @@ class Checkpoint:
         """Return the file's entropy and its passes by key; or, without a file, fresh ones."""
         if not os.path.lexists(self._path):
             return int.from_bytes(os.urandom(16), "little"), {}
-        with FORMAT.read(self._path) as (header, arrays):
+        with codec.CHECKPOINT.read(self._path) as (header, arrays):
             passes = [_restored(stored, i, arrays) for i, stored in enumerate(header["passes"])]
             return int(header["entropy"]), {_key(each.job): each for each in passes}
 
@@ -194,7 +193,9 @@ class Checkpoint:
             passes.append({"job": each.job, "grid": grid, "done": each.done})
             arrays |= {f"sums{i}-{k}": totals for k, totals in enumerate(each.totals)}
         try:
-            FORMAT.write(self._path, {"entropy": str(self._entropy), "passes": passes}, arrays)
+            codec.CHECKPOINT.write(
+                self._path, {"entropy": str(self._entropy), "passes": passes}, arrays
+            )
         except OSError as error:
             message = f"the checkpoint cannot be written: {error.strerror}"
             if os.path.isfile(self._path):
