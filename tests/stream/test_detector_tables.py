@@ -269,3 +269,82 @@ def test_a_file_of_format_1_goes_on_as_it_did():
     assert detector.update(visits(430, 440)) is None
     alarm = detector.update([row | {"door": "west"} for row in visits(440, 500)])
     assert alarm.to_dict() == {"position": 48, "onset": 40, "columns": ["door"]}
+
+
+def payments(seed, size, **odd):
+    """Return rows in which each keyword's column holds a value in some share of the rows."""
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame(
+        {"how": rng.choice(["card", "cash"], size, p=[0.8, 0.2]), "sum": rng.normal(size=size)}
+    )
+    for name, (value, share) in odd.items():
+        table.loc[rng.random(size) < share, name] = value
+    return table
+
+
+def accepting(column, kind, **limits):
+    policy = {"accept": [{"column": column, "kind": kind} | limits]}
+    return sg.Detector(payments(0, 3000), false_alarm_every=10**6, policy=policy)
+
+
+@pytest.mark.parametrize(
+    ("column", "value", "kind", "limits"),
+    [
+        ("how", "wallet", "new-value", {}),
+        ("how", "wallet", "new-value", {"values": ["wallet"], "up_to": 0.25}),
+        ("how", None, "missing", {}),
+        ("sum", np.nan, "missing", {"until": "2999-01-01"}),
+        ("sum", -999, "range", {"values": [-999]}),
+    ],
+)
+def test_accepted_values_raise_no_alarm_and_hide_no_other_change(column, value, kind, limits):
+    stream = payments(1, 3000, **{column: (value, 0.2)})
+    assert sg.Detector(payments(0, 3000)).update(stream)
+    detector = accepting(column, kind, **limits)
+    assert detector.update(stream) is None
+    other = {"how": {"sum": 3.0}, "sum": {"how": "cash"}}[column]
+    assert detector.update(stream.assign(**other)).columns[0] in other
+
+
+@pytest.mark.parametrize("limits", [{"up_to": 0.03}, {"values": ["gift"]}, {"until": "2020-01-01"}])
+def test_values_past_a_policys_limits_raise_the_same_alarm_however_they_come(limits, tmp_path):
+    stream = payments(1, 1500, how=("wallet", 0.2))
+    whole = accepting("how", "new-value", **limits).update(stream)
+    assert whole.columns == ("how",)
+    detector = accepting("how", "new-value", **limits)
+    for place, row in enumerate(stream.to_dict("records")):
+        if place % 50 == 0:
+            detector.save(tmp_path / "detector")
+            detector = sg.Detector.load(tmp_path / "detector")
+        if alarm := detector.update(row):
+            break
+    assert alarm == whole
+
+
+@pytest.mark.parametrize("known", [["a b", "Cash", "7", "007x", "none"], ["yes", "no"]])
+@pytest.mark.parametrize("declared", [False, True])
+@pytest.mark.parametrize("exact", [False, True])
+def test_a_label_in_a_dict_is_read_as_in_a_table(known, declared, exact):
+    column = pd.Series(known * 40, dtype="category" if declared else object)
+    reference = sg.Reference(pd.DataFrame({"c": column}), exact_labels=exact)
+    encoder = sg.Detector(reference)._state.encoder
+    cells = [
+        "A  B",
+        " cash.",
+        "CASH",
+        "7.0",
+        "07",
+        7,
+        1,
+        "None",
+        " NA",
+        "",
+        "\t",
+        "\uff2e\uff21",
+        "Y",
+        "é",
+    ]
+    for cell in cells:
+        assert encoder.encoded({"c": cell}).tolist() == encoder.encoded({"c": [cell]}).tolist(), (
+            cell
+        )

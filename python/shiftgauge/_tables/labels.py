@@ -49,7 +49,8 @@ class Shared(NamedTuple):
     respelling: Respelling | None
 
 
-def _tidied(label: str) -> str:
+def tidied(label: str) -> str:
+    """Return the label in Unicode's compatibility form, without spaces around it."""
     return unicodedata.normalize("NFKC", label).strip()
 
 
@@ -77,9 +78,12 @@ def _key(label: str) -> str:
     return key
 
 
-def key_of(label: str) -> str:
-    """Return the key of a label as it was written."""
-    return _key(_tidied(label))
+def key_of(label: str, *, exact: bool = False, as_truth: bool = False) -> str:
+    """Return the key of a label as it was written. `as_truth` makes "yes" and "1" the same."""
+    if exact:
+        return untyped(label)
+    key = _key(shown := tidied(label))
+    return _TRUTHS[key] if as_truth and _folded(shown) in _TRUTHS else key
 
 
 def are_truths(labels: Iterable[str]) -> bool:
@@ -147,7 +151,7 @@ def shared(a: Column, b: Column, *, exact: bool) -> Shared:
 
 @remembered
 def _holds_truths(column: Column) -> bool:
-    return are_truths(map(_tidied, column.labels()))
+    return are_truths(map(tidied, column.labels()))
 
 
 @remembered
@@ -156,7 +160,7 @@ def _spelled(column: Column, rules: _Rules) -> _Spelled:
     if rules.exact:
         shown, forms, keys = written, written, list(map(untyped, written))
     else:
-        shown = list(map(_tidied, written))
+        shown = list(map(tidied, written))
         forms = list(map(untyped, shown))
         keys = list(map(_key, shown))
     if rules.as_truths:

@@ -16,7 +16,7 @@ class ArrayEncoder:
     def __init__(self, width: int) -> None:
         self.names: Sequence[Hashable] = range(width)
 
-    def encoded(self, rows: Data) -> Doubles:
+    def encoded(self, rows: Data, first: int = 0) -> Doubles:
         """Return one row or many as a matrix, or refuse them all."""
         width = len(self.names)
         if isinstance(rows, Mapping):

@@ -52,7 +52,8 @@ class Numbers:
         if column.kind == "numeric" and spellings.shared_unit([self.unit, column.unit]) is not None:
             values = column.levels.astype(np.float64)
         elif column.kind != "embedding" and self._are_truths and labels.are_truths(column.labels()):
-            values = np.array([_key_of(label) == "true" for label in column.labels()], np.float64)
+            keys = [labels.key_of(label, as_truth=True) for label in column.labels()]
+            values = np.array([key == "true" for key in keys], np.float64)
         else:
             return None
         points = np.zeros((len(values) + 1, self.width))
@@ -103,10 +104,27 @@ class Categories:
     def points(self, column: Column) -> Doubles | None:
         return self.coordinates[[*map(self._place, column.labels()), -1]]
 
+    def point(self, label: str) -> Sequence[float] | None:
+        """Return the numbers of one label, or None if it might stand for a missing cell."""
+        if not label.isprintable() or labels.tidied(label).lower() in self._markers:
+            return None
+        return self._listed[self._place(label)]
+
+    def is_new(self, label: str) -> bool:
+        return self._place(label) == len(self.levels)
+
+    @functools.cached_property
+    def _markers(self) -> frozenset[str]:
+        return frozenset([*spellings.MISSING, *self.markers])
+
+    @functools.cached_property
+    def _listed(self) -> list[list[float]]:
+        return self.coordinates.tolist()
+
     def _place(self, label: str) -> int:
         if label in self._by_label:
             return self._by_label[label]
-        key = _key_of(label, exact=self.exact, as_truth=self._are_truths)
+        key = labels.key_of(label, exact=self.exact, as_truth=self._are_truths)
         return self._by_key.get(key, len(self.levels))
 
     @functools.cached_property
@@ -126,13 +144,6 @@ class Categories:
 
 def _of_labels(levels: list[str]) -> Column:
     return Column(None, "text", _NO_ROWS, np.array(levels, object))
-
-
-def _key_of(label: str, *, exact: bool = False, as_truth: bool = True) -> str:
-    """Return the key of one label. Unless `as_truth`, "yes" and "1" have different keys."""
-    beside = _of_labels([] if as_truth else ["neither true nor false"])
-    found = labels.shared(_of_labels([label]), beside, exact=exact)
-    return found.keys[found.places[0]]
 
 
 @dataclass(frozen=True, eq=False)

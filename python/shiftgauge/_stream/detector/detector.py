@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -43,6 +44,9 @@ class Detector(Exported):
         How many neighbouring rows to keep together, if rows depend on those before them. By default
         it follows from the reference's memory, so keep a series in time order. None and 1 mean that
         the rows are independent.
+    policy : path or dict, optional
+        As in `Report.verdict`. The new values and the missing cells that it accepts raise no alarm,
+        within their limits. The rest of the policy is about batches, and does not apply.
     rng : seed or Generator
 
     Examples
@@ -60,6 +64,7 @@ class Detector(Exported):
         *,
         false_alarm_every: int = 10_000,
         run_length: serial.RunLength = "auto",
+        policy: files.Location | Mapping[str, Any] | None = None,
         rng: Seed = 0,
     ) -> None:
         if isinstance(false_alarm_every, float) and false_alarm_every % 1 == 0:
@@ -71,12 +76,13 @@ class Detector(Exported):
         rows: Floats
         # Only a Reference has that method. Importing its class would load Arrow for arrays too.
         if is_table(reference) or hasattr(type(reference), "calibrate"):
+            from shiftgauge._report import policy as policies
             from shiftgauge._stream import tables
             from shiftgauge._stream.detector.table_encoder import TableEncoder
 
             source, chosen = schema = tables.schema_of("reference", reference)
             pairs = tables.usable(schema)
-            encoder, rows = TableEncoder.frozen(schema, pairs)
+            encoder, rows = TableEncoder.frozen(schema, pairs, policies.read(policy))
             in_order, _ = serial.of_pairs(pairs, source.size, 0)
             if run_length == "auto":
                 run_length = serial.checked(chosen.run_length)
@@ -85,6 +91,8 @@ class Detector(Exported):
                     "a detector does not compare within the reference's given columns, so a "
                     f"changed mix of {', '.join(map(repr, chosen.given))} will raise an alarm"
                 )
+        elif policy is not None:
+            raise ValueError("a policy names columns, so give the reference as a table")
         else:
             sample = _engine.as_sample("reference", reference)
             require_width("reference", sample.width)
@@ -131,7 +139,7 @@ class Detector(Exported):
             if statistic != _core.refused_rows:  # Otherwise the encoder will say what is wrong.
                 return None if statistic < 0 else self._raise(statistic)
 
-        encoded = state.encoder.encoded(rows)
+        encoded = state.encoder.encoded(rows, self._seen)
         end, raised = self._seen + len(encoded), None
         for first in range(0, len(encoded), _CHUNK_ROWS):
             if state.alarm is not None:

@@ -13,9 +13,12 @@ import numpy as np
 from shiftgauge import _engine
 from shiftgauge._base import codec
 from shiftgauge._base.types import Data, Doubles
-from shiftgauge._stream.detector import codebooks
-from shiftgauge._stream.detector.codebooks import Codebook, Numbers, Vectors
+from shiftgauge._report.policy import Policy
+from shiftgauge._stream.detector import allowances, codebooks
+from shiftgauge._stream.detector.allowances import Allowance
+from shiftgauge._stream.detector.codebooks import Categories, Codebook, Numbers, Vectors
 from shiftgauge._tables import items, names, roles
+from shiftgauge._tables.column import Column
 from shiftgauge._tables.door import as_table, is_path
 from shiftgauge._tables.errors import NoRowsError
 from shiftgauge._tables.interpreter import Interpreter
@@ -48,16 +51,21 @@ class Layout(NamedTuple):
 class TableEncoder:
     """Encodes rows that have the columns of a table."""
 
-    def __init__(self, books: Sequence[Codebook], layout: Layout) -> None:
-        self._books, self.layout = books, layout
+    def __init__(
+        self, books: Sequence[Codebook], layout: Layout, allowed: Sequence[Allowance] = ()
+    ) -> None:
+        self._books, self.layout, self._allowed = books, layout, allowed
+        self._blocks = _blocks(books)
         self._models = {book.name: book.model() for book in books}
         self._lists = {book.name for book in books if isinstance(book, Vectors)}
         self._lists |= set(map(items.whole_name, self._models)) - self._models.keys()
-        self._remembered: dict[tuple[Hashable, type, object], Sequence[float]] = {}
+        self._remembered: dict[tuple[Hashable, type, object], tuple[list[float], Column]] = {}
         self.names: Sequence[Hashable] = [book.name for book in books for _ in range(book.width)]
 
     @classmethod
-    def frozen(cls, schema: Schema, usable: Sequence[Pair]) -> tuple[TableEncoder, Doubles]:
+    def frozen(
+        cls, schema: Schema, usable: Sequence[Pair], policy: Policy
+    ) -> tuple[TableEncoder, Doubles]:
         """Return the encoder of a reference, and the reference's encoded rows."""
         (source, chosen), pairs = schema, {pair.name: pair for pair in usable}
         others = [column for name, column in source.columns.items() if name not in pairs]
@@ -73,10 +81,25 @@ class TableEncoder:
             picked=chosen.columns is not None,
             exact_labels=chosen.exact_labels,
         )
-        return cls([own.codebook for own in found], layout), np.hstack([own.rows for own in found])
+        books, rows = [own.codebook for own in found], np.hstack([own.rows for own in found])
+        policy._replace(require=()).require_known(source.names)
+        allowed = allowances.of_policy(policy, list(_blocks(books).values()), rows)
+        return cls(books, layout, allowed), rows
 
-    def encoded(self, rows: Data) -> Doubles:
-        """Return one row or many as a matrix, or refuse them all."""
+    def encoded(self, rows: Data, first: int = 0) -> Doubles:
+        """Return one row or many as a matrix, or refuse them all. They start at row `first`."""
+        flagged = self._flagged(rows)
+        if not self._allowed:
+            return flagged
+        encoded, flags = np.hsplit(flagged, [len(self.names)])
+        for allowance, own in zip(self._allowed, flags.T, strict=True):
+            if own.any():
+                cells = encoded[:, self._blocks[allowance.name][1]]
+                allowance.apply(cells, np.flatnonzero(own).tolist(), first)
+        return np.ascontiguousarray(encoded)
+
+    def _flagged(self, rows: Data) -> Doubles:
+        """Return the encoded rows, and then for each allowance whether it covers the row."""
         if isinstance(rows, Iterator):
             rows = list(rows)
         records = self._records(rows)
@@ -84,7 +107,8 @@ class TableEncoder:
             with contextlib.suppress(NoRowsError):
                 return self._of_table(self._opened(rows))
             records = []
-        return np.array([self._of_record(row) for row in records]).reshape(-1, len(self.names))
+        width = len(self.names) + len(self._allowed)
+        return np.array([self._of_record(row) for row in records]).reshape(-1, width)
 
     def _records(self, rows: Data) -> list[Record] | None:
         """Return the rows as records, or None if they are a table that is read by its columns."""
@@ -156,20 +180,34 @@ class TableEncoder:
             cell = row[book.name]
             if type(book) is Numbers and not book.unit and type(cell) in _NUMBER_TYPES:
                 numbers += book.point(float(cell))
-            elif type(cell) in _REMEMBERED_TYPES:
-                key = book.name, type(cell), cell if cell == cell else "NaN"
-                if key not in self._remembered:
-                    if len(self._remembered) >= _MOST_REMEMBERED:
-                        self._remembered.clear()
-                    self._remembered[key] = self._of_cell(book, cell)
-                numbers += self._remembered[key]
+            elif type(book) is Categories and type(cell) in (str, int):
+                numbers += book.point(str(cell)) or self._of_cell(book, cell)[0]
             else:
-                numbers += self._of_cell(book, cell)
+                numbers += self._of_cell(book, cell)[0]
+        for allowance in self._allowed:
+            book, cell = self._blocks[allowance.name][0], row[allowance.name]
+            is_number = type(book) is Numbers and not book.unit and type(cell) in _NUMBER_TYPES
+            is_label = type(book) is Categories and type(cell) is str and book.point(cell)
+            if (is_number and cell == cell) or is_label:
+                numbers.append(allowance.has(book, str(cell)))
+            else:
+                numbers.append(allowance.covers(book, self._of_cell(book, cell)[1])[0])
         return numbers
 
-    def _of_cell(self, book: Codebook, cell: Any) -> list[float]:
-        interpreter = self._interpreter(Table(_LABEL, [book.name], [[cell]]))
-        return list(self._of_column(book, interpreter, 0)[0])
+    def _of_cell(self, book: Codebook, cell: Any) -> tuple[list[float], Column]:
+        """Return the numbers of a cell that must be read as a column would be, and that column."""
+        key = None
+        if type(cell) in _REMEMBERED_TYPES:
+            key = book.name, type(cell), cell if cell == cell else "NaN"
+            if known := self._remembered.get(key):
+                return known
+        column = self._column(book, self._interpreter(Table(_LABEL, [book.name], [[cell]])), 0)
+        found = codebooks.encoded(book, column)[0].tolist(), column
+        if len(self._remembered) >= _MOST_REMEMBERED:
+            self._remembered.clear()
+        if key:
+            self._remembered[key] = found
+        return found
 
     def _opened(self, rows: Data) -> Table:
         """Return the rows as a table with the reference's items and nested fields.
@@ -195,38 +233,57 @@ class TableEncoder:
         theirs = self._matched(table.names)
         places = {name: place for place, name in enumerate(table.names)}
         interpreter = self._interpreter(table)
-        return np.hstack(
-            [self._of_column(book, interpreter, places[theirs[book.name]]) for book in self._books]
-        )
+        read = {b.name: self._column(b, interpreter, places[theirs[b.name]]) for b in self._books}
+        points = [codebooks.encoded(book, read[book.name]) for book in self._books]
+        flags = [own.covers(self._blocks[own.name][0], read[own.name]) for own in self._allowed]
+        return np.column_stack([*points, *flags])
 
     def _interpreter(self, table: Table) -> Interpreter:
         return Interpreter(table, exact_labels=self.layout.exact_labels)
 
-    def _of_column(self, book: Codebook, interpreter: Interpreter, place: int) -> Doubles:
-        column = interpreter.column(place, insisted=True, like=self._models[book.name])
-        return codebooks.encoded(book, column)
+    def _column(self, book: Codebook, interpreter: Interpreter, place: int) -> Column:
+        return interpreter.column(place, insisted=True, like=self._models[book.name])
 
     def packed(self) -> codec.Stored:
         """Return what JSON holds of the encoder, and its arrays."""
-        described, arrays = [], {}
-        for place, book in enumerate(self._books):
-            described.append(codec.plain(book) | {"kind": book.kind})
-            for key, value in vars(book).items():
-                if isinstance(value, np.ndarray):
-                    arrays[f"column{place}.{key}"] = value
-                    del described[-1][key]
-        return {"codebooks": described, "layout": codec.plain(self.layout)}, arrays
+        arrays: dict[str, Any] = {}
+
+        def without_arrays(record: Any, prefix: str) -> dict[str, Any]:
+            own = {k: v for k, v in vars(record).items() if isinstance(v, np.ndarray)}
+            arrays.update({f"{prefix}.{key}": value for key, value in own.items()})
+            return {key: value for key, value in codec.plain(record).items() if key not in own}
+
+        books = [
+            without_arrays(book, f"column{place}") | {"kind": book.kind}
+            for place, book in enumerate(self._books)
+        ]
+        allowed = [without_arrays(own, f"allowance{i}") for i, own in enumerate(self._allowed)]
+        header = {"codebooks": books, "layout": codec.plain(self.layout), "allowances": allowed}
+        return header, arrays
 
     @classmethod
     def unpacked(cls, header: dict[str, Any], arrays: dict[str, Any]) -> TableEncoder:
         """Return the encoder that `packed` described."""
-        books: list[Codebook] = []
-        for place, described in enumerate(header["codebooks"]):
-            prefix = f"column{place}."
+
+        def restored(kind: Any, described: dict[str, Any], prefix: str) -> Any:
             own = {k.removeprefix(prefix): v for k, v in arrays.items() if k.startswith(prefix)}
-            kind: Any = codebooks.KINDS[described["kind"]]
-            books.append(codec.restored(kind, described | own))
-        return cls(books, codec.restored(Layout, header["layout"]))
+            return codec.restored(kind, described | own)
+
+        books = [
+            restored(codebooks.KINDS[own["kind"]], own, f"column{place}.")
+            for place, own in enumerate(header["codebooks"])
+        ]
+        allowed = [
+            restored(Allowance, own, f"allowance{place}.")
+            for place, own in enumerate(header.get("allowances", ()))
+        ]
+        return cls(books, codec.restored(Layout, header["layout"]), allowed)
+
+
+def _blocks(books: Sequence[Codebook]) -> dict[Hashable, tuple[Codebook, slice]]:
+    """Return each column's codebook, and the place of its numbers in an encoded row."""
+    ends = np.cumsum([book.width for book in books]).tolist()
+    return {b.name: (b, slice(end - b.width, end)) for b, end in zip(books, ends, strict=True)}
 
 
 def _as_record(row: Any) -> Record | None:
