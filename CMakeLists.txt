@@ -121,7 +121,8 @@ add_library(shiftgauge STATIC
   cpp/runtime/parallel.cpp
   cpp/runtime/platform.cpp
   cpp/runtime/team.cpp
-  cpp/runtime/x86.cpp)
+  cpp/runtime/x86.cpp
+  cpp/trees/tree.cpp)
 add_simd_source(shiftgauge cpp/simd/target.cpp ${simd_targets})
 add_simd_source(shiftgauge cpp/simd/integer_target.cpp ${simd_targets} ${simd_extensions})
 target_include_directories(shiftgauge PUBLIC cpp)
@@ -139,7 +140,8 @@ if(SKBUILD)
     cpp/bindings/kernel.cpp
     cpp/bindings/module.cpp
     cpp/bindings/monitor.cpp
-    cpp/bindings/rounding.cpp)
+    cpp/bindings/rounding.cpp
+    cpp/bindings/trees.cpp)
   target_compile_definitions(_core PRIVATE SHIFTGAUGE_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")
   target_link_libraries(_core PRIVATE shiftgauge)
   if(CMAKE_SYSTEM_NAME STREQUAL "Linux")

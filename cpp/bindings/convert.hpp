@@ -58,5 +58,6 @@ void bind_rounding(py::module_& module);
 void bind_divergence(py::module_& module);
 void bind_inference(py::module_& module);
 void bind_monitor(py::module_& module);
+void bind_trees(py::module_& module);
 
 }  // namespace shiftgauge::bindings

@@ -27,4 +27,5 @@ PYBIND11_MODULE(_core, module) {
   shiftgauge::bindings::bind_divergence(module);
   shiftgauge::bindings::bind_inference(module);
   shiftgauge::bindings::bind_monitor(module);
+  shiftgauge::bindings::bind_trees(module);
 }

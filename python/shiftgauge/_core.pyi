@@ -41,6 +41,20 @@ def gradient(
 ) -> tuple[list[Floats], float]: ...
 def use_callers_team(uses: bool, /) -> bool: ...
 def shuffle_rows(generator: object, rows: Flags, /) -> None: ...
+def grow_trees(
+    bins: NDArray[np.uint8],
+    categorical: Flags,
+    targets: Doubles,
+    weights: Doubles,
+    logistic: bool,
+    count: int,
+    leaves: int,
+    fewest_rows: int,
+    rate: float,
+    predictions: Doubles,
+    /,
+) -> NDArray[np.uint64]: ...
+def sum_of_trees(bins: NDArray[np.uint8], trees: NDArray[np.uint64], /) -> Doubles: ...
 def drawn_sums(
     runtime: Runtime, matrix: Doubles, length: int, count: int, seed: int, /
 ) -> Doubles: ...

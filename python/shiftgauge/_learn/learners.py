@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit, log_softmax, logit, softmax
-from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-from shiftgauge._base.types import Doubles, Indices
-from shiftgauge._learn.bins import Bins, Derived
+from shiftgauge import _core
+from shiftgauge._base.types import Doubles, Flags, Indices
+from shiftgauge._learn.bins import N_BINS, Bins, Derived
 
 _SUREST = 1e-6
 _PRIOR_ROWS = 3  # Each category is taken to have this many more rows, which are average.
 _CATEGORY_FOLDS = 10
+_CELLS_AT_ONCE = 2**25  # Ctrl-C gets its turn after the trees have passed over so many.
 
 
 class Effort(NamedTuple):
@@ -43,6 +44,22 @@ def folds(size: int, n_folds: int, rng: np.random.Generator) -> Indices:
     return rng.permutation(size) % n_folds
 
 
+def boosted(
+    matrix: Any, categorical: Flags, targets: Any, weights: Doubles, effort: Effort
+) -> tuple[float, Any]:
+    """Return a constant, and trees to add to it. Flags take the logistic loss."""
+    is_flag, start = targets.dtype == bool, float(np.average(targets, weights=weights))
+    start = float(log_odds(np.array(start))) if is_flag else start
+    rows = matrix, categorical, targets.astype(np.float64), weights, is_flag
+    fewest = int(np.clip(len(targets) // 20, 3, effort.largest_leaf))
+    predictions, step = np.full(len(targets), start), max(1, _CELLS_AT_ONCE // matrix.size)
+    trees = []
+    for done in range(0, effort.n_trees, step):
+        shape = min(step, effort.n_trees - done), effort.n_leaves, fewest
+        trees.append(_core.grow_trees(*rows, *shape, effort.learning_rate, predictions))
+    return start, np.concatenate(trees)
+
+
 class Trees:
     """Holds boosted trees: a classifier for flags, which predicts log odds, or else a regressor.
 
@@ -60,31 +77,32 @@ class Trees:
         weights: Doubles | None = None,
     ) -> None:
         """Fit the trees to some rows of each group, and the categories' figures to all of them."""
-        self._bins, self._is_flag = bins, targets.dtype == bool
+        self._bins, self._edges = bins, list[Doubles]()
         chosen = [some_rows(group, effort.most_rows, rng) for group in groups]
         self.sizes = list(map(len, chosen))
         rows = np.concatenate(chosen)
         matrix, categorical = bins.matrix[rows], bins.categorical & ~bins.wide
         if bins.wide.any():
             matrix = self._learn_categories(np.concatenate(groups), rows, targets, weights, rng)
-            categorical = np.pad(categorical, (0, matrix.shape[1] - len(categorical)))
-        kind = HistGradientBoostingClassifier if self._is_flag else HistGradientBoostingRegressor
-        self._model = kind(
-            max_iter=effort.n_trees,
-            max_leaf_nodes=effort.n_leaves,
-            learning_rate=effort.learning_rate,
-            min_samples_leaf=int(np.clip(len(rows) // 20, 3, effort.largest_leaf)),
-            l2_regularization=1.0,
-            categorical_features=categorical if categorical.any() else None,
-            early_stopping=False,
-            random_state=0,
+            figures = matrix[:, len(categorical) :].T
+            self._edges = [np.quantile(own, np.arange(1, N_BINS) / N_BINS) for own in figures]
+            categorical = np.pad(categorical, (0, len(figures)))
+        own_weights = np.ones(len(rows)) if weights is None else weights[rows]
+        self._start, self._trees = boosted(
+            self._as_bytes(matrix), categorical, targets[rows], own_weights, effort
         )
-        self._model.fit(matrix, targets[rows], None if weights is None else weights[rows])
 
     def predict(self, matrix: Any) -> Doubles:
         if self._bins.wide.any():
             matrix = self._encoded(matrix, self._figures)
-        return (self._model.decision_function if self._is_flag else self._model.predict)(matrix)
+        return self._start + _core.sum_of_trees(self._as_bytes(matrix), self._trees)
+
+    def _as_bytes(self, matrix: Any) -> Any:
+        """Return the features as the core takes them, with the categories' figures in bins too."""
+        if self._edges:
+            own, figures = np.hsplit(matrix, [matrix.shape[1] - len(self._edges)])
+            matrix = np.column_stack([own, *map(np.searchsorted, self._edges, figures.T)])
+        return np.ascontiguousarray(matrix, np.uint8)
 
     def _learn_categories(
         self,

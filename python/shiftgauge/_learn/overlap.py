@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import bdtrc, expit, kolmogi, softmax
 from scipy.stats import ks_2samp
-from threadpoolctl import threadpool_limits
 
 from shiftgauge._base.types import Doubles, Flags, Indices
 from shiftgauge._learn import learners
@@ -60,8 +59,7 @@ class Overlap(NamedTuple):
 def overlap(reference: Bins, batch: Bins, rng: np.random.Generator) -> Overlap:
     """Return how the batch lies in these features."""
     m, n = len(reference.matrix), len(batch.matrix)
-    with threadpool_limits(1, "openmp"):  # The trees are too small for more.
-        logits = _logits(reference, batch, rng)
+    logits = _logits(reference, batch, rng)
     differs = bool(np.ptp(logits) > 0)
 
     reference_shares, batch_shares = shares(reference), shares(batch)

@@ -67,6 +67,8 @@ def _repeats(hashes: Indices, resamples: Resamples) -> Doubles:
     sizes = np.diff(starts, append=len(rows))
     bins = resamples.bins[rows[np.repeat(sizes > 1, sizes)]]
     sizes = sizes[sizes > 1]
+    if not len(sizes):
+        return np.zeros_like(resamples.target_size)
     sets, weights = np.repeat(np.arange(len(sizes)), sizes), np.repeat(1 / sizes, sizes)
     shape = len(sizes), resamples.n_bins
     counts, weighted = (csr_array((w, (sets, bins)), shape) for w in (np.ones(len(bins)), weights))

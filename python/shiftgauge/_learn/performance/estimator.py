@@ -14,7 +14,6 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import ndtri
 from scipy.stats import betabinom, rankdata
-from threadpoolctl import threadpool_limits
 
 from shiftgauge._base.types import Doubles
 from shiftgauge._learn import learners
@@ -41,10 +40,7 @@ class Examined(NamedTuple):
 
 
 class Estimator:
-    """Holds the models that are fitted to the labelled rows of a reference.
-
-    Its trees are small, so they are fitted and used on one thread: more would wait for each other.
-    """
+    """Holds the models that are fitted to the labelled rows of a reference."""
 
     def __init__(
         self, task: Task, log: Log, features: Sequence[Column], rng: np.random.Generator
@@ -56,12 +52,11 @@ class Estimator:
         log = log.take(rows)
         self._binner = Binner(features, rows, _losses(task, log))
         bins = self._binner.reference
-        with threadpool_limits(1, "openmp"):
-            model = LossModel if task.is_regression else LabelModel
-            self._model = model(task.metric, log, bins, rng)
-            self._imitations = relevance.imitations(log.predictions, bins, rng)
-            fits = [*self._imitations, *self._model.trees]
-            used = set().union(*(relevance.used_columns(fitted, rng) for fitted in fits))
+        model = LossModel if task.is_regression else LabelModel
+        self._model = model(task.metric, log, bins, rng)
+        self._imitations = relevance.imitations(log.predictions, bins, rng)
+        fits = [*self._imitations, *self._model.trees]
+        used = set().union(*(relevance.used_columns(fitted, rng) for fitted in fits))
         self._relevant = [name for name in bins.columns() if name in used]
         self.reference = Sample(log, self._model.held_out, bins)
 
@@ -83,10 +78,9 @@ class Estimator:
         """Return the estimate for a batch, given its log and its features' pairs."""
         metric, reference, tail = self._metric, self.reference, (1 - confidence) / 2
         rng = np.random.default_rng([seed, 1])  # The fit may have had the same seed.
-        with threadpool_limits(1, "openmp"):
-            batch, bins, found, lacking = self.examine(log, pairs, rng)
-            both_bins = self._binner.reference, bins
-            impacts = causes.impacts(metric, (reference, batch), both_bins, self._relevant, rng)
+        batch, bins, found, lacking = self.examine(log, pairs, rng)
+        both_bins = self._binner.reference, bins
+        impacts = causes.impacts(metric, (reference, batch), both_bins, self._relevant, rng)
         best, reasons, labels_needed = trust.judged(metric, reference, batch, found, lacking, tail)
 
         from_inputs = from_outcomes = None
