@@ -45,6 +45,8 @@ nav:
       - docs/reading.md
       - docs/context.md
       - docs/timeline.md
+      - docs/policy.md
+      - docs/alerts.md
       - docs/streams.md
       - docs/impact.md
       - docs/weights.md

@@ -23,7 +23,7 @@ from sklearn.neighbors import KNeighborsClassifier
 import shiftgauge as sg
 from shiftgauge._cli.main import main
 
-COMMANDS = ("compare", "reference", "monitor", "forget", "mmd", "info")
+COMMANDS = ("compare", "reference", "monitor", "forget", "show", "mmd", "info")
 
 
 def rows(count, width, phase=0.0):

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 from shiftgauge._base import settings
 
 _Returned = TypeVar("_Returned")
@@ -30,14 +32,17 @@ def in_order(tasks: Iterable[Callable[[], _Returned]]) -> Iterator[_Returned]:
         with settings.config(threads=n_threads // n_workers, progress=False):
             return task()
 
+    if (second := next(tasks, None)) is None:
+        return
     pending: deque[Future[_Returned]] = deque()
     pool = ThreadPoolExecutor(n_workers)
     try:
-        for task in tasks:
-            pending.append(pool.submit(contextvars.copy_context().run, run, task))
-            if len(pending) > n_workers:
+        with threadpool_limits(1, "blas"):  # Its idle threads would spin on the workers' cores.
+            for task in itertools.chain([second], tasks):
+                pending.append(pool.submit(contextvars.copy_context().run, run, task))
+                if len(pending) > n_workers:
+                    yield pending.popleft().result()
+            while pending:
                 yield pending.popleft().result()
-        while pending:
-            yield pending.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)

@@ -14,6 +14,9 @@ from collections.abc import Callable, Collection, Hashable, Sequence
 from shiftgauge._report.policy import Acceptance
 from shiftgauge._report.records import Finding
 
+CONSEQUENCE = "it follows from another"
+"""The reason for a finding that no clause names."""
+
 _FEW_ROWS = 0.2  # Without more rows than this, a second comparison could miss a real shift.
 _ROUNDING = 1e-12
 
@@ -129,7 +132,7 @@ def _unless_among(
         return list(findings)
     left = {(each.kind, each.column, each.segment) for each in failing}
     return [
-        _accepted(each, "it follows from another")
+        _accepted(each, CONSEQUENCE)
         if may_go(each) and (each.kind, each.column, each.segment) not in left
         else each
         for each in findings

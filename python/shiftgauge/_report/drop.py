@@ -23,6 +23,18 @@ def with_drop(verdict: Verdict, estimate: PerformanceEstimate | None) -> Verdict
 
     Only a limit on the drop can fail. A drop that labels show is in the headline even without one.
     """
+    verdict = _with_finding(verdict, estimate)
+    if estimate is None:
+        return verdict
+    figures = {"value": estimate.value, "reference_value": estimate.reference_value}
+    findings = (
+        dataclasses.replace(own, figures=figures) if own.kind == "drop" else own
+        for own in verdict.findings
+    )
+    return dataclasses.replace(verdict, findings=tuple(findings))
+
+
+def _with_finding(verdict: Verdict, estimate: PerformanceEstimate | None) -> Verdict:
     limit, alpha = verdict.thresholds["max_drop"], verdict.thresholds["alpha"]
     finding = None
     if limit is not None:

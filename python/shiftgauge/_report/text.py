@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from shiftgauge._base.result import paragraphs, printable, table
 from shiftgauge._learn.performance.result import WORSE, headline as headline_of
 from shiftgauge._report import performance
+from shiftgauge._report.acceptance import CONSEQUENCE
 from shiftgauge._report.periods import Entry, Episode, counted, latest, listed
 from shiftgauge._report.policy import ACCEPTED
 from shiftgauge._report.records import Feature, Finding
@@ -137,7 +138,9 @@ def accepted(entries: Sequence[Entry]) -> str:
     counts = Counter(
         words
         for entry in entries
-        for words in dict.fromkeys(_named([each]) for each in entry.findings if each.accepted)
+        for words in dict.fromkeys(
+            _named([each]) for each in entry.findings if each.accepted not in (None, CONSEQUENCE)
+        )
     )
     told = [f"{words} in {counted(count, 'period')}" for words, count in counts.most_common()]
     return f"Accepted by the policy: {listed(told)}." if told else ""
