@@ -81,3 +81,19 @@ def test_show_refuses_what_it_cannot_show(capsys):
     ]:
         assert main(["show", *words]) == 2
         assert message in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "compare train.csv calm.csv --html h",
+        "monitor train.csv calm.csv --metrics h",
+        "reference train.csv --out h",
+    ],
+)
+def test_no_other_kind_of_file_replaces_a_history(words, capsys):
+    main(["monitor", "train.csv", "calm.csv", "--history", "h"])
+    before = Path("h").read_bytes()
+    assert main(words.split()) == 2
+    assert "h is a history, which would be lost" in capsys.readouterr().err
+    assert Path("h").read_bytes() == before

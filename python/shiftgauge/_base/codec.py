@@ -19,7 +19,7 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from shiftgauge._base.files import Location, replacing
+from shiftgauge._base.files import Location, kind_of, replacing
 
 Stored = tuple[dict[str, Any], dict[str, Any]]
 """A header that JSON can hold, and arrays by name."""
@@ -97,7 +97,10 @@ class Format(NamedTuple):
         return f"shiftgauge-{self.kind}.json"
 
     def write(self, path: Location, header: Mapping[str, Any], arrays: Mapping[str, Any]) -> None:
-        with replacing(path) as file, zipfile.ZipFile(file, "w", self.compression) as archive:
+        with (
+            replacing(path, self.kind) as file,
+            zipfile.ZipFile(file, "w", self.compression) as archive,
+        ):
             archive.writestr(self.header, json.dumps({"version": self.version, **header}))
             for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
@@ -105,9 +108,7 @@ class Format(NamedTuple):
 
     def begins(self, path: Location) -> bool:
         """Whether the file starts as one of these does, even if the rest is damaged."""
-        with open(path, "rb") as file:
-            start = file.read(30 + len(self.header))
-        return start[30:] == self.header.encode()  # a zip member's name follows 30 fixed bytes
+        return kind_of(path) == self.kind
 
     @contextmanager
     def read(self, path: Location) -> Iterator[Stored]:

@@ -16,18 +16,34 @@ from shiftgauge._base import platform
 
 Location: TypeAlias = str | os.PathLike[str]
 
+# The name of a zip archive's first member follows 30 fixed bytes.
+_OWN_ARCHIVE = re.compile(rb"(?s)PK.{28}shiftgauge-([a-z]+)\.json")
+
+
+def kind_of(location: Location) -> str | None:
+    """Return which of our archives a file starts as, even if the rest is damaged."""
+    with open(location, "rb") as file:
+        found = _OWN_ARCHIVE.match(file.read(80))
+    return found[1].decode() if found else None
+
 
 @contextmanager
-def replacing(location: Location) -> Iterator[IO[bytes]]:
+def replacing(location: Location, kind: str | None = None) -> Iterator[IO[bytes]]:
     """A file that takes the location's place once it is written and on the disk.
 
     A pipe, a device or an open descriptor such as /dev/stdout cannot be replaced. It is sent the
-    bytes at the end, after whatever it already has.
+    bytes at the end, after whatever it already has. A file that this library keeps, such as a
+    history, is replaced only by one of its own `kind`.
     """
     try:
         descriptor = platform.descriptor_named(location)
         if descriptor is not None or (os.path.exists(location) and not os.path.isfile(location)):
             writing = _sending(location if descriptor is None else descriptor)
+        elif os.path.exists(location) and (held := kind_of(location)) not in (None, kind):
+            raise ValueError(
+                f"{os.fspath(location)} is a {held}, which would be lost; choose another path, or "
+                "delete it first"
+            )
         else:
             writing = _drafting(Path(location).resolve())
         with writing as file:
