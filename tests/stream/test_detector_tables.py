@@ -348,3 +348,11 @@ def test_a_label_in_a_dict_is_read_as_in_a_table(known, declared, exact):
         assert encoder.encoded({"c": cell}).tolist() == encoder.encoded({"c": [cell]}).tolist(), (
             cell
         )
+
+
+@pytest.mark.parametrize("share", [0.3, 0.6])
+def test_accepting_missing_cells_keeps_those_that_the_reference_had(share):
+    policy = {"accept": [{"column": "how", "kind": "missing"}]}
+    reference = payments(0, 3000, how=(None, 0.3))
+    detector = sg.Detector(reference, false_alarm_every=10**6, policy=policy)
+    assert detector.update(payments(1, 5000, how=(None, share))) is None

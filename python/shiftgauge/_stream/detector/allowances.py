@@ -2,13 +2,15 @@
 
 Each is replaced by a stand-in from the reference's own column, so the rest of its row is watched as
 usual. A clause with a limit has a budget, which each row adds its share to. Once that is spent, the
-cells are watched as they are.
+cells are watched as they are. So are as many as the reference itself had, or it would seem to have
+lost them.
 """
 
 from __future__ import annotations
 
 import datetime
-from collections.abc import Hashable, Sequence
+import math
+from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -33,10 +35,14 @@ class Allowance:
     up_to: float | None
     until: str | None
     stand_ins: Doubles
-    """Encoded cells of the reference's column, at even steps through their order."""
+    """Other cells of the reference's column, encoded, at even steps through their order."""
+    usual: float = 0.0
+    """The share of the reference's rows that the clause is about."""
+    due: float = 0.0
+    """How many more such cells the latest rows would have had, at that share."""
     spent: float = 0.0
     position: int = 0
-    """The last row for which the budget was drawn on."""
+    """The last row that the clause was about."""
 
     def covers(self, book: Codebook, column: Column) -> Flags:
         """Return which of the column's rows hold a cell that the clause is about."""
@@ -58,9 +64,14 @@ class Allowance:
             return
         for row in rows:
             position = first + row
+            n_since, self.position = position - self.position, position
+            most_due = 2 + 12 * math.sqrt(self.usual * (1 - self.usual))  # It smooths over chance.
+            self.due = min(most_due, self.due + self.usual * n_since)
+            self.spent = max(0.0, self.spent - (self.up_to or 0) * n_since)
+            if self.due >= 1:
+                self.due -= 1
+                continue
             if self.up_to is not None:
-                self.spent = max(0.0, self.spent - self.up_to * (position - self.position))
-                self.position = position
                 if not self.up_to or self.spent + 1 > self.up_to * _WINDOW + _BURST:
                     continue
                 self.spent += 1
@@ -69,7 +80,10 @@ class Allowance:
 
 
 def of_policy(
-    policy: Policy, blocks: Sequence[tuple[Codebook, slice]], rows: Doubles
+    policy: Policy,
+    blocks: Sequence[tuple[Codebook, slice]],
+    columns: Mapping[Hashable, Column],
+    rows: Doubles,
 ) -> list[Allowance]:
     """Return the allowances of the clauses that are about single cells, given the reference."""
     allowances = []
@@ -77,13 +91,16 @@ def of_policy(
         for clause in policy.accept:
             kinds = ("new-value", "range") if clause.values else ("missing", "new-value")
             for kind in (own for own in kinds if clause.is_about(own, [book.name])):
-                cells = rows[:, place]
+                until, cells = str(clause.until) if clause.until else None, rows[:, place]
+                own = Allowance(book.name, kind, clause.values, clause.up_to, until, cells)
+                is_covered = own.covers(book, columns[book.name])
+                cells = cells if is_covered.all() else cells[~is_covered]
                 steps = (2 * np.arange(_STAND_INS) + 1) * len(cells) // (2 * _STAND_INS)
-                stand_ins = cells[np.lexsort(cells.T)[steps]]
-                until = str(clause.until) if clause.until else None
-                allowances.append(
-                    Allowance(book.name, kind, clause.values, clause.up_to, until, stand_ins)
+                own.stand_ins, own.usual = (
+                    cells[np.lexsort(cells.T)[steps]],
+                    float(is_covered.mean()),
                 )
+                allowances.append(own)
                 if clause.values:  # Its values are the same cells under either kind.
                     break
     return allowances

@@ -83,7 +83,7 @@ class TableEncoder:
         )
         books, rows = [own.codebook for own in found], np.hstack([own.rows for own in found])
         policy._replace(require=()).require_known(source.names)
-        allowed = allowances.of_policy(policy, list(_blocks(books).values()), rows)
+        allowed = allowances.of_policy(policy, list(_blocks(books).values()), source.columns, rows)
         return cls(books, layout, allowed), rows
 
     def encoded(self, rows: Data, first: int = 0) -> Doubles:
