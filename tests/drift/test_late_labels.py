@@ -173,3 +173,22 @@ def test_a_killed_run_and_two_at_once_lose_no_labels(run):
         while other.poll() is None:
             run(DAYS[1], labels=labels_of(DAYS[1]))
     assert realised(sg.Timeline.load("h")) == pytest.approx(list(map(accuracy, DAYS[:2])))
+
+
+@pytest.mark.parametrize("history", ["h", None])
+def test_keys_that_start_afresh_each_day_are_refused(run, history):
+    days = [own.assign(id=np.arange(200)) for own in DAYS]
+    with pytest.raises(ValueError, match="200 of the labels' keys are in several periods"):
+        run(*days, labels=labels_of(days[0]), history=history)
+
+
+def test_a_run_of_labels_alone_does_not_clear_the_alarm_in_the_metrics(run):
+    run(DAYS[0], DAYS[1].assign(x=None))
+    run(labels=labels_of(DAYS[0])).to_metrics("m.prom")
+    assert "shiftgauge_alarm 1.0" in Path("m.prom").read_text()
+
+
+def test_the_timeline_follows_the_metric_that_most_periods_have(run):
+    run(*DAYS[:2])
+    newer = sg.Reference(TRAINING, **NAMES, metric=["f1", "accuracy"])
+    assert "The model's accuracy" in str(run(DAYS[2], reference=newer))

@@ -40,10 +40,14 @@ def scale(estimates: Iterable[PerformanceEstimate]) -> Scale | None:
 
 
 def of_latest_metric(entries: Sequence[Entry]) -> list[PerformanceEstimate | None]:
-    """Return each period's estimate of the metric that the latest reference puts first."""
-    latest = next((entry.performance.metric for entry in entries[::-1] if entry.performance), None)
-    each = (filter(None, (entry.performance, *entry.other_metrics)) for entry in entries)
-    return [next((own for own in estimates if own.metric == latest), None) for estimates in each]
+    """Return each period's estimate of that metric of the latest reference which most have."""
+    each = [
+        {own.metric: own for own in (entry.performance, *entry.other_metrics) if own}
+        for entry in entries
+    ]
+    latest = next(filter(None, reversed(each)), {})
+    metric = max(latest, key=lambda name: sum(name in own for own in each), default="")
+    return [own.get(metric) for own in each]
 
 
 def reference_values(

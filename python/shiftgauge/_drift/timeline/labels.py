@@ -8,7 +8,9 @@ from __future__ import annotations
 
 import dataclasses
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from datetime import datetime
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -21,9 +23,11 @@ from shiftgauge._learn.performance.result import PerformanceEstimate
 from shiftgauge._report.periods import Entry, counted
 from shiftgauge._tables import labels, selection
 from shiftgauge._tables.column import MISSING_CODE
+from shiftgauge._tables.errors import Option, TableError
 from shiftgauge._tables.table import Table
 
 _NO_KEY = 0
+_MOST_RECURRING = 0.05  # A request that is retried may be logged in two periods.
 _MIXER = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -95,6 +99,22 @@ class Late:
             return _with_labels(entry, *self._known(entry._scored.task))
         except ValueError:  # The labels are of other classes than an earlier model had.
             return entry
+
+    def require_one_period(self, entries: Sequence[Entry]) -> None:
+        """Refuse labels whose keys start afresh in each period, and would join the wrong rows."""
+        by_period: dict[Hashable, list[Any]] = defaultdict(list)
+        for entry in (own for own in entries if own._scored):
+            start = entry.period.start
+            when = start if isinstance(start, datetime) else entry.period.label
+            by_period[when].append(entry._scored.keys)
+        hits = [np.intersect1d(np.concatenate(own), self._own) for own in by_period.values()]
+        counts = np.unique(np.concatenate([self._own[:0], *hits]), return_counts=True)[1]
+        if (n_recurring := int((counts > 1).sum())) > _MOST_RECURRING * len(counts):
+            raise TableError(
+                f"{n_recurring:,} of the labels' keys are in several periods, so their rows cannot "
+                "be told; add a column such as the date to ",
+                Option("on"),
+            )
 
     def note(self, entries: Sequence[Entry]) -> str:
         """Return what became of the labels. It is a warning too if none has a row."""

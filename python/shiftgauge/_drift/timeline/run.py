@@ -71,6 +71,8 @@ def _alone(state: State, job: Job) -> Timeline:
     late, cut = _late(state, job, keying), periods.cut(job.log, job.how)
     results = judging.judged(state, cut, job.how, job.limits, keying, job.rng, are_parts=False)
     entries = [late.joined(entry) if late else entry for _, entry in results]
+    if late:
+        late.require_one_period(entries)
     notes = [*cut.notes, *([late.note(entries)] if late else [])]
     timeline = timeline_of(entries, episodes.of(entries), notes, [Epoch.band_of(state)])
     return dataclasses.replace(timeline, _unseen=_unseen(entries, cut, job.how))
@@ -112,6 +114,7 @@ def _join(kept: History, late: Late | None) -> list[str]:
     """Give the history's periods their late labels, and return a note on that."""
     if not late:
         return []
+    late.require_one_period(kept.entries())
     kept.parts = tuple(
         dataclasses.replace(part, entries=tuple(map(late.joined, part.entries)))
         for part in kept.parts

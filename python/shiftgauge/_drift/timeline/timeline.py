@@ -117,7 +117,8 @@ class Timeline(Result):
         from shiftgauge._report.metrics import Metrics
 
         metrics = Metrics()
-        metrics.add_run(self._answered)
+        # A run that brings only labels must not clear the alarm of the latest period.
+        metrics.add_run(self._answered or [self._entries[latest(self._entries)]])
         metrics.add_episodes(self.episodes, latest(self._entries))
         metrics.write(path)
 
