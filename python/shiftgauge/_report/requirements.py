@@ -15,6 +15,7 @@ from shiftgauge._report.policy import Requirement
 from shiftgauge._report.records import Finding, fact
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.interpreter import Interpreter
+from shiftgauge._tables.labels import untyped
 from shiftgauge._tables.names import each_match
 from shiftgauge._tables.table import Table
 
@@ -124,7 +125,7 @@ def _rows(column: Column, levels: Flags) -> Flags:
 def _repeats(column: Column) -> Flags:
     """Return which rows hold what an earlier row does."""
     places: dict[str, int] = {}
-    same = [places.setdefault(label.strip(), len(places)) for label in _labels(column)]
+    same = [places.setdefault(untyped(label.strip()), len(places)) for label in _labels(column)]
     is_repeat = np.ones(len(column.codes), bool)
     is_repeat[np.unique(np.append(same, -1)[column.codes], return_index=True)[1]] = False
     return is_repeat

@@ -92,7 +92,8 @@ def _outcome(
     """Judge one period, of which these facts are already known."""
     period, keys = batch.period, keying.columns if keying and state.model else ()
     if batch.table:  # A rule holds also for a period that is too small to compare.
-        facts += broken_rules(limits.policy, state.source, frozen.aligned(state, batch.table))
+        ruled = frozen.aligned(state, batch.with_unplaced or batch.table)
+        facts += broken_rules(limits.policy, state.source, ruled)
         for name in keys:
             selection.position("on", name, batch.table)
     try:

@@ -146,6 +146,8 @@ class Batch(NamedTuple):
     """The time of each row, if the log has times."""
     findings: tuple[Finding, ...] = ()
     """What is wrong with the times of rows that stand among its own in the log."""
+    with_unplaced: Table | None = None
+    """Its rows and any among them that no period holds, since a rule holds for those too."""
 
 
 class Cut(NamedTuple):
@@ -243,30 +245,43 @@ def _whole(source: Source) -> Batch:
 
 
 def _by_rows(log: Log, found: Times, size: int, bad: Sequence[Strays]) -> Iterator[Batch]:
+    batch = partial(_batch, log, found, bad, strays.unplaced(log, found))
     for start in range(0, len(found.rows), size):
         end = min(start + size, len(found.rows))
         label = f"rows {start:,}-{end - 1:,}"
-        instants = None if found.are_ranks else found.instants[start:end]
-        if instants is not None:
-            first, last = (times.text_of(instants[place], found) for place in (0, -1))
+        if not found.are_ranks:
+            first, last = (times.text_of(found.instants[at], found) for at in (start, end - 1))
             label += f" ({first} to {last})"
-        period = Period(label=label, n_rows=end - start, start=start, end=end)
-        table = log.take(label, found.rows[start:end])
-        yield Batch(period, table, instants, strays.findings(bad, start, end))
+        yield batch(Period(label=label, n_rows=end - start, start=start, end=end), start)
+
+
+def _batch(
+    log: Log,
+    found: Times,
+    bad: Sequence[Strays],
+    unplaced: tuple[Indices, Indices],
+    period: Period,
+    start: int,
+) -> Batch:
+    """Return a period whose rows begin at this place among the log's good times."""
+    end, (others, neighbours) = start + period.n_rows, unplaced
+    rows, others = found.rows[start:end], others[(start <= neighbours) & (neighbours < end)]
+    return Batch(
+        period,
+        log.take(period.label, rows),
+        None if found.are_ranks else found.instants[start:end],
+        strays.findings(bad, start, end),
+        log.take(period.label, np.append(rows, others)) if len(others) else None,
+    )
 
 
 def _by_calendar(
     log: Log, found: Times, tallies: Sequence[Tally], bad: Sequence[Strays]
 ) -> Iterator[Batch]:
-    start = 0
+    batch, start = partial(_batch, log, found, bad, strays.unplaced(log, found)), 0
     for period, _ in tallies:
-        end = start + period.n_rows
-        if period.n_rows:
-            table = log.take(period.label, found.rows[start:end])
-            yield Batch(period, table, found.instants[start:end], strays.findings(bad, start, end))
-        else:
-            yield Batch(period, None)
-        start = end
+        yield batch(period, start) if period.n_rows else Batch(period, None)
+        start += period.n_rows
 
 
 def _tallies(log: Log, found: Times, span: Span) -> list[Tally]:

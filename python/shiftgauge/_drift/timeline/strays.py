@@ -5,11 +5,12 @@ from __future__ import annotations
 import contextlib
 import time
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from shiftgauge._base.types import Indices
+from shiftgauge._base.types import Flags, Indices
 from shiftgauge._drift.timeline import times
 from shiftgauge._drift.timeline.closing import Extent
 from shiftgauge._drift.timeline.log import Log
@@ -91,11 +92,7 @@ def of(log: Log, column: Hashable, found: Times, good: slice = slice(None)) -> l
     kept = found.rows[good]
     if len(kept) == log.size:
         return []
-    order = np.argsort(kept)
-
-    def neighbours(rows: Sequence[int] | Indices) -> Indices:
-        return order[np.maximum(np.searchsorted(kept[order], rows) - 1, 0)]
-
+    neighbours = partial(_neighbours, kept)
     far = found.take(np.delete(np.arange(len(found.rows)), good))
 
     def dated(place: int) -> str:
@@ -120,17 +117,35 @@ def of(log: Log, column: Hashable, found: Times, good: slice = slice(None)) -> l
     ]
 
 
+def _neighbours(kept: Indices, rows: Sequence[int] | Indices) -> Indices:
+    order = np.argsort(kept)
+    return order[np.maximum(np.searchsorted(kept[order], rows) - 1, 0)]
+
+
+def unplaced(log: Log, kept: Times) -> tuple[Indices, Indices]:
+    """Return the rows that hold something and are in no period, and the neighbour of each."""
+    rows = np.delete(np.arange(log.size), kept.rows)
+    if not len(rows):
+        return rows, rows
+    rows = rows[~_are_empty(log, rows)]
+    return rows, _neighbours(kept.rows, rows)
+
+
 def _empty_rows(log: Log, found: Times) -> list[int]:
     """Return the rows that hold nothing at all, unless they are few enough to be spacers."""
     rows = np.delete(np.arange(log.size), found.rows)
-    if len(rows) <= MOST_UNTIMED * log.size:
-        return []
+    if len(rows) > MOST_UNTIMED * log.size:
+        rows = rows[_are_empty(log, rows)]
+    return rows.tolist() if len(rows) > MOST_UNTIMED * log.size else []
+
+
+def _are_empty(log: Log, rows: Indices) -> Flags:
     table, is_empty = log.take("", rows), np.ones(len(rows), bool)
     for column in table.arrays:
         with contextlib.suppress(arrow.UnreadableError):
             cells = times.without_missing(arrow.as_arrow(column), table.missing)
             is_empty &= cells.is_null().to_numpy(zero_copy_only=False)
-    return rows[is_empty].tolist() if is_empty.sum() > MOST_UNTIMED * log.size else []
+    return is_empty
 
 
 def findings(strays: Sequence[Strays], start: int, end: int) -> tuple[Finding, ...]:
