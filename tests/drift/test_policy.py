@@ -209,3 +209,44 @@ def test_the_command_reads_a_file_as_an_editor_saves_it(tmp_path, monkeypatch, c
     errors = capsys.readouterr().err
     assert "p.toml is not in UTF-8" in errors
     assert "line 1" in errors
+
+
+def test_drift_that_keeps_its_size_is_no_consequence():
+    table = seasonal(0.15).assign(age=lambda own: own["age"] + np.arange(len(own)) % 2)
+    table["delay"] = flights(1)["delay"]
+    # Somewhere on this way the whole batch shows the shift, and the rest of it is too few to.
+    for step in np.arange(0.3, 0.7, 0.02):
+        report = sg.compare(SOURCE, table.assign(delay=table["delay"] + step), ignore="age")
+        found = [each for each in report.verdict(policy=accept()).findings if each.kind == "column"]
+        assert not any(each.accepted for each in found if each.column == "delay")
+
+
+def test_drift_past_its_own_clause_is_not_excused_by_another():
+    policy = accept()["accept"] + [{"column": "delay", "kind": "column", "up_to": 0.01}]
+    assert ("column", "delay") in failing(seasonal(0.15), {"accept": policy})
+
+
+def test_a_share_of_missing_cells_does_not_cover_a_segment_that_lost_them_all():
+    table = flights(1).assign(age=lambda own: own["age"].mask(own["dest"] == "BOS"))
+    policy = {"accept": [{"column": "age", "kind": "missing", "up_to": 0.4}]}
+    assert sg.Reference(SOURCE, by="dest").compare(table).shifted(policy=policy)
+    scattered = flights(1).assign(age=lambda own: own["age"].mask(own.index % 4 == 0))
+    assert not sg.Reference(SOURCE, by="dest").compare(scattered).shifted(policy=policy)
+
+
+@pytest.mark.parametrize("every", ["1d", 1000])
+def test_a_rule_holds_for_a_row_with_no_time(every):
+    log = with_cell("age", 3).assign(day=lambda own: np.where(own.index == 7, None, "2020-06-01"))
+    policy = {"require": [{"column": "age", "min": 18}]}
+    timeline = sg.Reference(SOURCE).monitor(log, time="day", every=every, policy=policy)
+    assert timeline.episodes[0].findings[0].kind == "rule"
+
+
+def test_a_key_is_not_unique_for_being_written_another_way():
+    table = {"key": ["17", "a", "17.0", "b"], "x": [1, 2, 3, 4]}
+    assert sg.compare(table, table).shifted(policy={"require": [{"column": "key", "unique": True}]})
+
+
+def test_a_stand_in_is_printed_whole():
+    table = flights(1).assign(age=lambda own: own["age"].mask(own.index % 5 == 0, -99999))
+    assert "-99999" in str(sg.compare(SOURCE, table).findings[0]).replace(",", "")

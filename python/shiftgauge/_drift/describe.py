@@ -250,7 +250,8 @@ def _moved(pair: Pair) -> str:
 def apart(*numbers: float) -> list[str]:
     """Return the numbers as text, with just enough digits to tell them from each other."""
     for digits in range(4, 18):
-        rounded = (float(f"{number:.{digits}g}") for number in numbers)
+        # A short whole number stays as it is, since -99999 tells what -100000 would hide.
+        rounded = (n if abs(n) < 1e10 and n % 1 == 0 else float(f"{n:.{digits}g}") for n in numbers)
         texts = [f"{number:.15g}" for number in rounded]  # This shows 12350, and not 1.235e+04.
         if len(set(texts)) >= len(set(numbers)):
             break

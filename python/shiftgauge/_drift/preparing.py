@@ -43,12 +43,14 @@ def _units(found: Paired, is_calibrated: bool) -> Units:
 
 def _segments(found: Paired, is_calibrated: bool) -> Iterator[Segment]:
     source, target = found.source, found.target
+    compared = {pair.name for pair in found.pairs}
     for pair in segments.splitters(found, target.options.by):
         is_large = pair.counts[:, 1:].min(axis=0) >= _FEWEST_ROWS
         for code in 1 + np.flatnonzero(is_large):
             ours, theirs = map(np.flatnonzero, np.split(pair.codes == code, [source.size]))
             sides = source.take(source.label, ours), target.take(target.label, theirs)
             own = pairing.pair_up(*sides, may_find_none=True)
+            own = own._replace(pairs=[each for each in own.pairs if each.name in compared])
             units = _units(own, is_calibrated)
             if min(units.counts) > 1 and (within := context.narrowed(own, units)).found.pairs:
                 yield Segment((pair.name, pair.cell(ours[0])), len(theirs) / target.size, within)

@@ -1,7 +1,8 @@
 """Which findings a policy accepts: those that it names, and the drift that follows from them.
 
 A new category also moves its column's shares, and the rows as a whole. Such drift is accepted only
-if it is gone when the tables are compared again without what was accepted. A fault never is.
+if it shrinks and no longer fails when the tables are compared again without what was accepted.
+A fault never is.
 """
 
 from __future__ import annotations
@@ -18,10 +19,12 @@ CONSEQUENCE = "it follows from another"
 """The reason for a finding that no clause names."""
 
 _FEW_ROWS = 0.2  # Without more rows than this, a second comparison could miss a real shift.
+_MOST_LEFT = 0.75  # Drift that keeps more of its size than this has another cause.
+_WHOLE = 0.99  # A segment that lacks this share of a column's cells has lost the column.
 _ROUNDING = 1e-12
 
 Again = Callable[[Sequence[Finding], Collection[Hashable]], Sequence[Finding] | None]
-"""Returns what fails without some findings' rows and without some columns, if that can be told."""
+"""Returns what is found without some findings' rows and some columns, if that can be told."""
 
 
 def named(
@@ -44,6 +47,7 @@ def _judged(
     day: datetime.date | None,
 ) -> Finding:
     uncovered, limit = {value for value, _ in finding._values}, ""
+    is_past_limit = False
     for clause in clauses:
         if not clause.is_about(finding.kind, finding.columns):
             continue
@@ -51,6 +55,7 @@ def _judged(
             limit = f"the policy accepted that until {clause.until}"
         elif clause.up_to is not None and not _share(alike, clause) <= clause.up_to + _ROUNDING:
             limit = f"the policy accepts up to {100 * clause.up_to:g}% of the rows"
+            is_past_limit = True
         elif clause.values is None:
             return _accepted(finding, clause.why)
         else:
@@ -58,7 +63,8 @@ def _judged(
             if finding._values and not uncovered:
                 return _accepted(finding, clause.why)
             limit = limit or "the policy does not list all these values"
-    return dataclasses.replace(finding, text=f"{finding.text}; {limit}") if limit else finding
+    text = f"{finding.text}; {limit}" if limit else finding.text
+    return dataclasses.replace(finding, text=text, _is_past_limit=is_past_limit)
 
 
 def _share(alike: Sequence[Finding], clause: Acceptance) -> float:
@@ -66,7 +72,9 @@ def _share(alike: Sequence[Finding], clause: Acceptance) -> float:
     totals: dict[Hashable, float] = defaultdict(float)
     for finding in alike:
         share = finding._share()
-        if clause.values:
+        if finding.kind == "missing" and finding.figures.get("target_share", 0) >= _WHOLE:
+            share = 1.0  # That is an outage, however small the segment.
+        elif clause.values:
             share = sum(own for value, own in finding._values if clause.values.has(value))
         totals[finding.segment and finding.segment[0]] += share
     return max(totals.values())
@@ -81,20 +89,28 @@ def with_consequences(findings: Sequence[Finding], again: Again) -> list[Finding
     accepted = [each for each in findings if each.accepted and each.columns]
     if not accepted:
         return list(findings)
-    findings = [_if_restated(each, accepted) if each.fails else each for each in findings]
+    findings = [_if_restated(each, accepted) if _is_open(each) else each for each in findings]
 
     few = [each for each in accepted if each._values and each._share() <= _FEW_ROWS]
     if few and any(map(_is_of_values, findings)):
         findings = _unless_among(findings, again(few, ()), _is_of_values)
     columns = {each.column for each in accepted if each not in few and each.kind != "dependence"}
     columns |= {each.columns[0] for each in accepted if each.kind == "dependence"}
-    if columns and any(map(_is_joint, findings)):
-        findings = _unless_among(findings, again(few, columns), _is_joint)
+
+    def may_go(finding: Finding) -> bool:  # The segments of those columns are not judged again.
+        return _is_joint(finding) and not (finding.segment and finding.segment[0] in columns)
+
+    if columns and any(map(may_go, findings)):
+        findings = _unless_among(findings, again(few, columns), may_go)
     return findings
 
 
+def _is_open(finding: Finding) -> bool:
+    return finding.fails and not finding._is_past_limit
+
+
 def _is_drift(finding: Finding) -> bool:
-    return finding.fails and finding.pvalue is not None and not finding._is_fault
+    return _is_open(finding) and finding.pvalue is not None and not finding._is_fault
 
 
 def _is_of_values(finding: Finding) -> bool:
@@ -123,17 +139,21 @@ def _if_restated(finding: Finding, accepted: Sequence[Finding]) -> Finding:
 
 
 def _unless_among(
-    findings: Sequence[Finding],
-    failing: Sequence[Finding] | None,
-    may_go: Callable[[Finding], bool],
+    findings: Sequence[Finding], rest: Sequence[Finding] | None, may_go: Callable[[Finding], bool]
 ) -> list[Finding]:
-    """Return the findings, with those accepted that may go and that no longer fail."""
-    if failing is None:
+    """Return the findings, with those accepted that may go and that the rest do not bear out."""
+    if rest is None:
         return list(findings)
-    left = {(each.kind, each.column, each.segment) for each in failing}
+
+    def remains(finding: Finding) -> bool:
+        return any(
+            each.fails or each._change() > _MOST_LEFT * finding._change() > 0
+            for each in rest
+            if (each.kind, each.column, each.segment)
+            == (finding.kind, finding.column, finding.segment)
+        )
+
     return [
-        _accepted(each, CONSEQUENCE)
-        if may_go(each) and (each.kind, each.column, each.segment) not in left
-        else each
+        _accepted(each, CONSEQUENCE) if may_go(each) and not remains(each) else each
         for each in findings
     ]

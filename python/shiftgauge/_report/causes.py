@@ -27,14 +27,6 @@ def gathered(findings: Sequence[Finding]) -> tuple[Finding, ...]:
     return tuple(sorted(told, key=lambda finding: (not finding.fails, not finding.accepted)))
 
 
-def _change(finding: Finding) -> float:
-    """Return by how much the finding's own rows have changed, as a share of them."""
-    figures = finding.figures
-    if "target_correlation" in figures:
-        return abs(figures["target_correlation"] - figures["source_correlation"])
-    return figures.get("gap", figures.get("target_share", 0.0) - figures.get("source_share", 0.0))
-
-
 def _without_repeats(findings: Sequence[Finding]) -> list[Finding]:
     """Return the findings, less those that say the same of a segment and of the whole.
 
@@ -48,13 +40,13 @@ def _without_repeats(findings: Sequence[Finding]) -> list[Finding]:
         wholes = [finding for finding in own if not finding.segment]
         if not wholes or len(wholes) == len(own):
             continue
-        overall = max(map(_change, wholes))
+        overall = max(map(Finding._change, wholes))
         held: dict[Hashable, float] = defaultdict(float)
         for finding in own:
-            if finding.segment and _change(finding) < _CONCENTRATED * overall:
+            if finding.segment and finding._change() < _CONCENTRATED * overall:
                 repeats.add(id(finding))
             elif finding.segment:
-                held[finding.segment[0]] += _change(finding) * finding.figures["segment_share"]
+                held[finding.segment[0]] += finding._change() * finding.figures["segment_share"]
         if len(wholes) == 1 and held and max(held.values()) >= _MOST_OF_IT * overall:
             repeats.add(id(wholes[0]))
     return [finding for finding in findings if id(finding) not in repeats]

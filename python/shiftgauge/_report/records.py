@@ -89,6 +89,8 @@ class Finding(Result):
     """Whether it can fail without being named in `fail_on`."""
     _is_echo: bool = False
     """Whether another finding accounts for it. It is then listed only if `fail_on` names it."""
+    _is_past_limit: bool = False
+    """Whether it is larger than a policy's clause about it allows. No other clause excuses it."""
     _is_fault: bool = False
     """Whether it is gross and has no precedent. Otherwise it is drift, or a remark."""
 
@@ -112,6 +114,14 @@ class Finding(Result):
         figures = self.figures
         own = figures.get("gap", figures.get("target_share", math.nan))
         return own * figures.get("segment_share", 1.0)
+
+    def _change(self) -> float:
+        """Return by how much its own rows have changed: mostly as a share of them."""
+        figures = self.figures
+        if "target_correlation" in figures:
+            return abs(figures["target_correlation"] - figures["source_correlation"])
+        gain = figures.get("target_share", 0.0) - figures.get("source_share", 0.0)
+        return figures.get("gap", figures.get("mmd2", gain))
 
 
 def fact(kind: str, column: Hashable, text: str, *, fails: bool, **figures: float) -> Finding:

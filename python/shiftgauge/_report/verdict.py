@@ -196,7 +196,8 @@ def _under_policy(report: Report, limits: Thresholds) -> tuple[Finding, ...]:
         if rest is None:
             return None
         bare = limits._replace(policy=Policy())
-        return [each for each in marked(rest._candidates, rest.mmd2, bare) if each.fails]
+        failing = [each for each in marked(rest._candidates, rest.mmd2, bare) if each.fails]
+        return [*failing, *(dataclasses.replace(own, fails=False) for own in rest._candidates)]
 
     findings = marked([*rules, *report._candidates], report.mmd2, limits)
     return causes.gathered(acceptance.with_consequences(findings, again))
