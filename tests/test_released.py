@@ -14,6 +14,7 @@ from tests.support import public_data, release
 
 RECORDS = sorted(path.parent for path in Path(__file__).parent.glob("saved/*/surface.json"))
 SHARED = sorted(filter(Path.is_dir, public_data.ROOT.parent.glob("released/*")))
+REMOVED = ("shiftgauge.estimate_target_error",)  # The changelog gives the upgrade step.
 CHANGED_DEFAULTS = {"run_length", "rows", "scaling"}  # CHANGELOG.md has the upgrade step for each.
 # scikit-learn warns when a newer version of it opens one of its own estimators.
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.InconsistentVersionWarning")
@@ -31,6 +32,8 @@ def read(path):
 
 def assert_calls_still_work(released, present):
     for name, before in released.items():
+        if name in REMOVED:
+            continue
         now = {parameter[0]: parameter for parameter in present[name]}
         for place, parameter in enumerate(before):
             # A parameter that had no default may gain one.
@@ -117,4 +120,5 @@ def test_the_files_that_a_release_left_beside_the_checkout(folder):
     present = release.names(sg) | release.names(sg.bounds) | release.names(sg.torch)
     present |= {flag: [] for flag in release.flags()}
     for name, before in read(folder / "surface.json").items():
-        assert {p[0] for p in before if p[0][0] != "_"} <= {p[0] for p in present[name]}, name
+        if name not in REMOVED:
+            assert {p[0] for p in before if p[0][0] != "_"} <= {p[0] for p in present[name]}, name

@@ -1,4 +1,4 @@
-"""Bounds and estimates beside the true target error, on real shifts with two classes each."""
+"""Bounds beside the true target error, on real shifts with two classes each."""
 
 from __future__ import annotations
 
@@ -128,8 +128,6 @@ def row(name: str, source: Labelled, target: Labelled) -> list[str]:
         best_case(of_models, hypotheses=models),
         measured.value,
         measured.direct,
-        sg.estimate_target_error(model, x, labels, y).value,
-        sg.estimate_target_error(model, x, labels, y, method="critic", rng=0).value,
     ]
     return [name, *(f"{value:.2f}" for value in values)]
 
@@ -139,7 +137,7 @@ if __name__ == "__main__":
         raise SystemExit(public_data.ABSENT)
     header = [
         "shift", "true error", "published, stumps", "ours, stumps", "stumps on the score",
-        "8 models", "8 models, 100 labels", "direct, 100 labels", "confidence", "critic",
+        "8 models", "8 models, 100 labels", "direct, 100 labels",
     ]  # fmt: skip
     print_table("Target error of an RBF SVM", header, (row(*shift) for shift in shifts()))
     header = [

@@ -24,12 +24,9 @@ from ._learn.adaptation.multilinear import MultilinearMap as MultilinearMap
 from ._learn.adaptation.tca import JDA as JDA, TCA as TCA
 from ._learn.bounds.certificate import (
     ErrorBound as ErrorBound,
+    ErrorEstimate as ErrorEstimate,
     FittedHypothesis as FittedHypothesis,
     labels_needed as labels_needed,
-)
-from ._learn.bounds.estimate import (
-    ErrorEstimate as ErrorEstimate,
-    estimate_target_error as estimate_target_error,
 )
 from ._learn.bounds.target_error import (
     fit_hypothesis as fit_hypothesis,

@@ -9,7 +9,6 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import optimize, sparse, stats
 from sklearn.linear_model import LogisticRegression
-from sklearn.svm import LinearSVC
 from sklearn.tree import DecisionTreeClassifier
 
 import shiftgauge as sg
@@ -298,50 +297,6 @@ def test_source_weights_against_an_optimiser(rng):
         assert_allclose([*found.weights, found.excess], [*best.x, best.fun], 0, 1e-4)
 
 
-def noisy_line(rng, n, spread):
-    x = rng.normal(0, [spread, 1], (n, 2))
-    return x, x[:, 0] + 0.5 * rng.normal(size=n) > 0
-
-
-@pytest.mark.parametrize("model", [LogisticRegression(), LinearSVC()], ids=["proba", "scores"])
-def test_thresholded_confidence_follows_a_covariate_shift(model, rng):
-    training, (x, labels), (y, truth) = (noisy_line(rng, 8000, s) for s in (2, 2, 1))
-    model.fit(*training)
-    estimate = sg.estimate_target_error(model, x, labels, y)
-    margins = [abs(model.decision_function(rows)) for rows in (x, y)]
-    threshold = np.sort(margins[0])[np.sum(model.predict(x) != labels)]
-    assert estimate.value == np.mean(margins[1] < threshold)
-    error = 1 - model.score(y, truth)
-    assert abs(estimate.value - error) < abs(estimate.source_error - error) / 2
-    assert "not a bound" in " ".join(str(estimate).split())
-
-
-@pytest.mark.parametrize(("scale", "doubt"), [(100, "under half the"), (0.01, "worse than guess")])
-def test_an_implausible_estimate_warns(scale, doubt, rng):
-    training, (x, labels) = (noisy_line(rng, 500, 1) for _ in range(2))
-    model = LogisticRegression().fit(*training)
-    with pytest.warns(UserWarning, match=f"implausible, since it is {doubt}.*estimate_performance"):
-        estimate = sg.estimate_target_error(model, x, labels, scale * x)
-    assert "estimate_performance" in str(estimate)
-
-
-def test_tied_confidences_reproduce_the_source_error(rng):
-    training, (x, labels) = (noisy_line(rng, 500, 1) for _ in range(2))
-    for depth in (2, None):
-        tree = DecisionTreeClassifier(max_depth=depth).fit(*training)
-        assert_allclose(
-            sg.estimate_target_error(tree, x, labels, x).value, 1 - tree.score(x, labels)
-        )
-
-
-def test_the_critic_sees_a_spurious_feature_come_loose(rng):
-    x, same, y = rng.normal(size=(3, 2000, 2))
-    x[:, 1], same[:, 1] = x[:, 0], same[:, 0]
-    options = {"method": "critic", "rng": 0}
-    assert sg.estimate_target_error(second, x, first(x), same, **options).value < 0.03
-    assert sg.estimate_target_error(second, x, first(x), y, **options).value > 0.45
-
-
 X = np.arange(-4.0, 4).reshape(4, 2)
 
 
@@ -375,5 +330,3 @@ def test_bad_numbers():
         bounds.ben_david_bound(0.1, 2.5, 0, vc_dim=3, n_unlabeled=100)
     with pytest.raises(ValueError, match="costs must have one value for each"):
         bounds.optimal_source_weights([1, 2], [0], complexity=1)
-    with pytest.raises(TypeError, match='use method="critic"'):
-        sg.estimate_target_error(first, X, [0, 0, 1, 1], X)

@@ -134,7 +134,7 @@ def objects():
         sg.discriminator_distance(X, Y, rng=0),
         sg.fit_hypothesis(X, LABELS, Y, hypotheses="stumps", joint_error=0.1),
         sg.target_error_bound(model, X, LABELS, Y, hypotheses="stumps", joint_error=0.1),
-        sg.estimate_target_error(model, X, LABELS, Y),
+        sg.target_error_bound(model, X, LABELS, Y, method="critic"),
         sg.bounds.optimal_source_weights([100, 1000], [0, 0.1], complexity=2),
         sg.witness(X, Y),
         sg.MeanEmbedding(X),

@@ -1,1 +1,1 @@
-"""What a shift can cost a model: certificates, and estimates."""
+"""What a shift can cost a model: limits on its error."""

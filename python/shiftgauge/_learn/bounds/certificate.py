@@ -6,7 +6,7 @@ import bisect
 import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from shiftgauge._base import checks
 from shiftgauge._base.result import Result, paragraphs, table
@@ -23,6 +23,15 @@ _MEANINGS = {
 }
 
 _MOST_LABELS = 10**12
+
+
+class Terms(NamedTuple):
+    """Holds the terms of a bound that need no target labels, named as in `ErrorBound.terms`."""
+
+    source_error: float
+    source_slack: float
+    divergence: float
+    divergence_slack: float
 
 
 def claim(limit: float, delta: float) -> str:
@@ -50,10 +59,10 @@ class ErrorBound(Result):
     value: float | None
     """The bound, which may exceed 1. It is None if no joint error was stated or measured.
 
-    Without hypotheses it is `direct`, and `method` is ``"direct"``.
+    With target labels and no hypotheses it is `direct`, and `method` is ``"direct"``.
     """
     observable: float
-    """The sum of all the terms but the joint error. It is not itself a bound."""
+    """The sum of all the terms but the joint error. Only a critic's is itself a bound."""
     terms: dict[str, float]
     """They sum to `value`, or else to `observable`."""
     joint_error_floor: float
@@ -88,6 +97,8 @@ class ErrorBound(Result):
 
     def _verdicts(self) -> list[str]:
         """Return what is certified, beginning with what the target's labels certify alone."""
+        if self.method == "critic":
+            return [f"By a critic, {claim(self.observable, self.delta)}."]
         if self.direct is None:
             return [self._through_hypotheses()]
         alone = claim(self.direct, self.delta)
@@ -145,6 +156,18 @@ class FittedHypothesis(Result):
 
     def __str__(self) -> str:
         return f"The best hypothesis on the source is {self.hypothesis}.\n{self.bound}"
+
+
+@dataclass(frozen=True, repr=False, kw_only=True)
+class ErrorEstimate(Result):
+    """Holds an estimate that version 0.1.0 pickled. Nothing makes one now."""
+
+    value: float
+    source_error: float
+    method: str
+
+    def __float__(self) -> float:
+        return self.value
 
 
 def labels_needed(expected_error: float, tolerated_error: float, *, delta: float = 0.05) -> int:

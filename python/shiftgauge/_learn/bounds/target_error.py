@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Literal, NamedTuple, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 
 from shiftgauge import bounds
 from shiftgauge._base import checks
-from shiftgauge._base.types import Data
-from shiftgauge._learn.bounds.certificate import ErrorBound, FittedHypothesis
+from shiftgauge._base.types import Data, Seed
+from shiftgauge._learn.bounds.certificate import ErrorBound, FittedHypothesis, Terms
 from shiftgauge._learn.divergence import domains
 from shiftgauge._learn.divergence.domains import Classes, Domain
 from shiftgauge._learn.divergence.exact import family_of
@@ -30,14 +30,19 @@ def target_error_bound(
     representation: Any = None,
     joint_error: float | None = None,
     labeled_target: tuple[Data, Data] | None = None,
-    method: _Method = "disparity",
+    method: _Method | Literal["critic"] = "disparity",
     delta: float = 0.05,
+    rng: Seed = 0,
 ) -> ErrorBound:
-    """Bound a classifier's error on a target domain: source error + divergence + joint error.
+    """Bound a classifier's error on a target domain.
 
-    The joint error is the least sum of source and target error of any hypothesis. It cannot be
-    known without target labels, so it has no default. With some target labels, read `direct`: it
-    needs no hypotheses, and is usually far tighter.
+    With some target labels, read `direct`, which assumes only that they are a random sample.
+    With none, pass ``method="critic"``. It assumes that the true labels move away from the model
+    no further than a critic can, and so cannot see a change in the outcome alone.
+
+    The other methods add source error, divergence and joint error. The last is the least sum of
+    source and target error of any hypothesis. It cannot be known without target labels, so it has
+    no default.
 
     Parameters
     ----------
@@ -48,16 +53,19 @@ def target_error_bound(
         Hard classes: numbers or text.
     hypotheses, representation
         As in `h_divergence`; fitted on other rows too. Stumps allow two classes, a list any number.
-        With `labeled_target` they may be left out, and the bound is then `direct`.
+        With `labeled_target` they may be left out, and the bound is then `direct`. The critic takes
+        no hypotheses. It sees the model's scores, and the rows or else their representation.
     joint_error : float, optional
         An upper limit that you assume.
     labeled_target : (rows, labels), optional
         A random sample of the target. It gives `direct`, and the joint error unless that is stated.
-    method : {"disparity", "h-delta-h", "ben-david"}
-        The first is the tightest. The second takes half of d_HdH as the divergence. The third is
-        Ben-David et al.'s Theorem 1, whose slack is far larger.
+    method : {"disparity", "h-delta-h", "ben-david", "critic"}
+        Of the first three, the first is the tightest. The second takes half of d_HdH as the
+        divergence. The third is Ben-David et al.'s Theorem 1, whose slack is far larger.
     delta : float
-        The chance that the bound fails, split evenly over its random terms.
+        The chance that the bound fails, shared by its random terms.
+    rng : seed or Generator
+        It draws the critic's folds.
 
     Examples
     --------
@@ -69,13 +77,23 @@ def target_error_bound(
     >>> round(bound.value, 3)
     0.105
     """
+    checks.choice("method", method, (*get_args(_Method), "critic"))
+    if method == "critic":
+        if any(own is not None for own in (hypotheses, joint_error, labeled_target)):
+            raise TypeError(
+                'method="critic" takes no hypotheses, joint_error or labeled_target; with target '
+                "labels leave method out, for the direct bound"
+            )
+        from shiftgauge._learn.bounds.of_model import critic_bound  # It imports scikit-learn.
+
+        return critic_bound(model, source, source_labels, target, representation, delta, rng)
     if hypotheses is None:
         if labeled_target is None or joint_error is not None or representation is not None:
             raise TypeError(
-                'pass hypotheses, such as "stumps" or a list of models; or for the direct bound '
-                "pass labeled_target, and neither joint_error nor representation"
+                'pass method="critic"; or pass hypotheses, such as "stumps" or a list of models; '
+                "or for the direct bound pass labeled_target, and neither joint_error nor "
+                "representation"
             )
-        checks.choice("method", method, get_args(_Method))
         return _direct_bound(model, source, source_labels, target, labeled_target, delta)
     family = family_of(hypotheses, source, target, representation)
     case = _Case(family, source_labels, joint_error, labeled_target, method, delta)
@@ -91,7 +109,7 @@ def target_error_bound(
     else:
         slack = deviations.hoeffding(family.nu, case.share)
     source_slack = deviations.upper_share(errors, m, case.share) - errors / m
-    terms = _Terms(errors / m, source_slack, divergence, slack)
+    terms = Terms(errors / m, source_slack, divergence, slack)
     return case.bound(model, terms, fitted_elsewhere=True)
 
 
@@ -138,7 +156,7 @@ def fit_hypothesis(
         divergence = family.disparity(family.predictions("the hypothesis", best))[0]
     else:
         divergence = family.pair_gap()[0]
-    terms = _Terms(error, source_slack, divergence, slack)
+    terms = Terms(error, source_slack, divergence, slack)
     bound = case.bound(best, terms, fitted_elsewhere=False)
     return FittedHypothesis(hypothesis=best, bound=bound)
 
@@ -187,15 +205,6 @@ def _direct_bound(
     )
 
 
-class _Terms(NamedTuple):
-    """Holds the terms of a bound that need no target labels, named as in `ErrorBound.terms`."""
-
-    source_error: float
-    source_slack: float
-    divergence: float
-    divergence_slack: float
-
-
 class _Case:
     """Holds the checked arguments, and does the part of a bound that is the same for any model."""
 
@@ -227,7 +236,7 @@ class _Case:
         measures_joint_error = self.labelled is not None and self.stated is None
         self.share = self.delta / (3 if measures_joint_error else 2)
 
-    def bound(self, model: Any, observed: _Terms, *, fitted_elsewhere: bool) -> ErrorBound:
+    def bound(self, model: Any, observed: Terms, *, fitted_elsewhere: bool) -> ErrorBound:
         """Return the certificate, with the joint error added if it is stated or measured."""
         family, source = self.family, self.family.source
         terms = observed._asdict()
