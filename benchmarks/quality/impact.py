@@ -26,9 +26,9 @@ from benchmarks.harness import best_times, machine, print_table, timed
 from benchmarks.quality import logged_shifts
 from benchmarks.quality.logged_shifts import DEVELOPMENT, Study, Table
 from shiftgauge._learn.performance import labeled, logs, trust
-from shiftgauge._learn.performance.estimator import Examined
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS
 from shiftgauge._learn.performance.reference import logged_reference
+from shiftgauge._learn.performance.trust import Examined
 from shiftgauge._learn.performance.unlabeled import Sample
 from shiftgauge._tables.door import as_table
 
@@ -125,9 +125,10 @@ def cases(study: Study) -> Iterator[Case]:
 
 def record(case: Case, peer: dict[str, Any] | None, n_draws: int) -> dict[str, Any]:
     """Return what each method makes of the batch."""
-    study, place, metric, reference, (batch, _, overlap, lacking) = case
+    study, place, metric, reference, examined = case
+    batch = examined.batch
     blind = batch._replace(log=batch.log._replace(labels=np.full(batch.log.size, np.nan)))
-    ours, reasons, _ = trust.judged(metric, reference, blind, overlap, lacking, 0.025)
+    ours, reasons, *_ = trust.judged(metric, reference, examined._replace(batch=blind), (), 0.025)
     truth = realised(metric, study.batches[place])
     value, low, high = peer[metric][place] if peer else [np.nan] * 3
     points = 100 / truth if metric in OF_REGRESSORS else 100

@@ -221,36 +221,49 @@ def wine() -> Iterator[Study]:
     yield moved("wine", red, [white], boosted())
 
 
-def bank() -> Iterator[Study]:
+def calls() -> Table:
     table = pd.read_csv(
         public_data.ROOT / "bank_marketing" / "bank-additional-full.csv.gz", sep=";"
     )
     table["label"] = (table.pop("y") == "yes").astype(int)
-    table = table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+    return table.astype(dict.fromkeys(table.select_dtypes(exclude="number"), "category"))
+
+
+def bank() -> Iterator[Study]:
+    table = calls()
     yield resampled("bank", table, boosted(), ["age", "duration", "euribor3m"])
     yield from cut("bank", table, boosted(), "duration")
     yield from later("bank", table, 10_000)
 
 
-def electricity() -> Iterator[Study]:
+def market() -> Table:
     table = pd.read_csv(public_data.ROOT / "electricity" / "elec.csv.gz")
-    table = table.rename(columns={"class": "label"})
+    return table.rename(columns={"class": "label"})
+
+
+def electricity() -> Iterator[Study]:
+    table = market()
     yield resampled("electricity", table, boosted(), ["period", "nswprice", "nswdemand"])
     yield from cut("electricity", table, boosted(), "nswprice")
     yield from later("electricity", table, 7000)
 
 
-def heart() -> Iterator[Study]:
+def hospitals() -> dict[str, Table]:
     names = "age sex pain pressure cholesterol sugar ecg rate angina depression slope vessels thal"
-    hospitals = []
+    tables = {}
     for name in ("cleveland", "hungarian", "switzerland", "va"):
         path = public_data.ROOT / "heart_disease" / f"processed.{name}.data"
         table = pd.read_csv(path, names=[*names.split(), "label"], na_values="?")
-        hospitals.append(table.assign(label=(table.label > 0).astype(int)))
-    everyone = pd.concat(hospitals, ignore_index=True)
+        tables[name] = table.assign(label=(table.label > 0).astype(int))
+    return tables
+
+
+def heart() -> Iterator[Study]:
+    first, *others = hospitals().values()
+    everyone = pd.concat([first, *others], ignore_index=True)
     yield resampled("heart", everyone, linear(), ["age", "rate", "depression"])
     yield from cut("heart", everyone, linear(), "rate")
-    yield moved("heart", hospitals[0], hospitals[1:], linear())
+    yield moved("heart", first, others, linear())
 
 
 def digits() -> Iterator[Study]:

@@ -127,11 +127,12 @@ def calibrated(
 
     `volumes` are the rows of all the ordinary periods. By default they are those of the tables.
     """
-    past, profiles, surveys, labels, rows = [], [], [], [], []
+    past, profiles, surveys, labels, rows, misses = [], [], [], [], [], []
     for table in tables:
         if table.size < 2:
             raise ValueError(f"a batch needs at least 2 rows, and {table.label} has 1")
-        found = state.schema.transform(aligned(state, table))
+        table = aligned(state, table)
+        found = state.schema.transform(table)
         absent, within, mmd2 = _batch(state, found, is_calibrated=True)
         if absent:
             raise ValueError(
@@ -144,11 +145,16 @@ def calibrated(
         surveys.append(surveyed(within, calibrated=True))
         rows.append(table.size)
         labels.append(table.label)
+        misses.append(state.model.missed(state.source, table, found.pairs) if state.model else [])
     if not past:
         raise ValueError("past_batches is empty")
     volumes = tuple(rows if volumes is None else volumes)
     faults = calibrating.calibrated(surveys, labels, volumes, rows)
+    kept = [
+        miss for place, own in enumerate(misses) if place not in faults.set_aside for miss in own
+    ]
     return state._replace(
+        model=state.model and state.model.with_misses(kept),
         past=tuple(past),
         profiles=tuple(profiles),
         faults=faults,

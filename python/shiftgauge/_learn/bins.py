@@ -50,6 +50,8 @@ class Bins:
     """For each feature, the chance that a further reference row would hold an unseen value."""
     sizes: Indices
     """The number of each feature's bins."""
+    are_in_time: bool = False
+    """Whether neighbouring rows are alike, so that folds must be long stretches."""
 
     @property
     def wide(self) -> Flags:
@@ -77,9 +79,8 @@ class Bins:
         wanted = set(names)
         kept = np.array([name in wanted for name in self.names], bool)
         own = tuple(name for name in self.names if name in wanted)
-        return Bins(
-            self.matrix[:, kept], own, self.categorical[kept], self.chances[kept], self.sizes[kept]
-        )
+        facts = self.categorical[kept], self.chances[kept], self.sizes[kept]
+        return Bins(self.matrix[:, kept], own, *facts, self.are_in_time)
 
     def beside(self, name: Hashable, values: Doubles, reference_values: Doubles) -> Bins:
         """Return the features and one more, which is binned as the reference's values are."""
@@ -89,6 +90,7 @@ class Bins:
             np.append(self.categorical, False),
             np.append(self.chances, 2 / (len(reference_values) + 1)),
             np.append(self.sizes, N_BINS),
+            self.are_in_time,
         )
 
 
@@ -108,7 +110,9 @@ class Binner:
         categorical, chances = [], []
         for pair in map(pairing.alone, columns):
             codes, chance = pair.codes[rows], 2 / (len(rows) + 1)
-            is_code = pair.kind == "numeric" and losses is not None and _are_codes(codes, losses)
+            # A measured number such as a temperature can mark a day, and is no code for that.
+            is_whole = pair.kind == "numeric" and (pair.levels == np.floor(pair.levels)).all()
+            is_code = bool(is_whole) and losses is not None and _are_codes(codes, losses)
             if pair.kind == "embedding":
                 projection = self._projections[pair.name] = _Projection(pair, rows)
                 own = projection.bins(projection.reference)

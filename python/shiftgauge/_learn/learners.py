@@ -16,6 +16,7 @@ from shiftgauge._learn.bins import N_BINS, Bins, Derived
 _SUREST = 1e-6
 _PRIOR_ROWS = 3  # Each category is taken to have this many more rows, which are average.
 _CATEGORY_FOLDS = 10
+_STRETCHES = 12  # of rows in time, in each fold
 _CELLS_AT_ONCE = 2**25  # Ctrl-C gets its turn after the trees have passed over so many.
 
 
@@ -165,6 +166,8 @@ class CrossFit:
         self.bins, self.targets = bins, targets
         self.weights = np.ones(len(targets)) if weights is None else weights
         self.folds = folds(len(targets), n_folds, rng)
+        if bins.are_in_time:  # Trees could know a day by its weather, and recall its outcomes.
+            self.folds = np.arange(len(targets)) * (_STRETCHES * n_folds) // len(targets) % n_folds
         self.models = []
         for fold in range(n_folds):
             rows = np.flatnonzero(self.folds != fold)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import NamedTuple
 
 import numpy as np
@@ -48,6 +48,10 @@ class Overlap(NamedTuple):
     def effective_size(self) -> float:
         return float(1 / (self.weights @ self.weights))
 
+    def excused(self) -> Overlap:
+        """Return it as if every row had support."""
+        return self._replace(outside=np.zeros_like(self.outside), unsupported=0.0)
+
     def shared_weights(self) -> tuple[Doubles, Doubles]:
         """Return weights that take each side to the inputs that both have, pq / (p + q)."""
         m, n = len(self.weights), len(self.outside)
@@ -56,11 +60,14 @@ class Overlap(NamedTuple):
         return (in_batch / divisors)[:m], ((1 - in_batch) / divisors)[m:] * ~self.outside
 
 
-def overlap(reference: Bins, batch: Bins, rng: np.random.Generator) -> Overlap:
-    """Return how the batch lies in these features."""
+def overlap(
+    reference: Bins, batch: Bins, rng: np.random.Generator, slow: Collection[Hashable] = ()
+) -> Overlap:
+    """Return how the batch lies in these features. Of `slow` ones, only unseen values count."""
     m, n = len(reference.matrix), len(batch.matrix)
-    logits = _logits(reference, batch, rng)
-    differs = bool(np.ptp(logits) > 0)
+    quick = [name for name in reference.names if name not in slow]
+    logits = _logits(reference.only(quick), batch.only(quick), rng)
+    differs, is_quick = bool(np.ptp(logits) > 0), np.array([k in quick for k in batch.names], bool)
 
     reference_shares, batch_shares = shares(reference), shares(batch)
     is_unseen = reference_shares[np.arange(len(batch.names)), batch.matrix] == 0
@@ -79,10 +86,11 @@ def overlap(reference: Bins, batch: Bins, rng: np.random.Generator) -> Overlap:
         ranked = np.argsort(-n_unseen * is_culprit, kind="stable")[: is_culprit.sum()]
     else:
         moved = distances(reference_shares, batch_shares, reference.categorical)
+        moved[~is_quick] = -1
         ranked = np.argsort(-moved)[: np.count_nonzero(moved >= moved.max() / 2)]
     culprits = list(dict.fromkeys(reference.names[place] for place in ranked))
     unsupported = max(float((outside.mean() - chance) / (1 - chance)), 0) if chance < 1 else 0.0
-    to_rake = reference.categorical if differs else reference.wide
+    to_rake = is_quick & (reference.categorical if differs else reference.wide)
     weights = raked(softmax(logits[:m]), reference, batch, to_rake)
     return Overlap(logits, weights, differs, outside, unsupported, culprits)
 

@@ -7,9 +7,9 @@ joined as the root of a sum of squares (Zou and Donner's MOVER).
 
 from __future__ import annotations
 
+import dataclasses
 import math
 from collections.abc import Hashable, Iterable, Sequence
-from typing import NamedTuple
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,25 +18,19 @@ from scipy.stats import betabinom, rankdata
 from shiftgauge._base.types import Doubles
 from shiftgauge._learn import learners
 from shiftgauge._learn.bins import Binner, Bins, Derived
-from shiftgauge._learn.overlap import Overlap, net_drift, overlap, score_drift
+from shiftgauge._learn.overlap import net_drift, overlap, score_drift
 from shiftgauge._learn.performance import causes, labeled, metrics, relevance, trust
 from shiftgauge._learn.performance.logs import Log, Task
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS, Metric, effects
+from shiftgauge._learn.performance.misses import Miss
 from shiftgauge._learn.performance.outcomes import LabelModel, LossModel, leading_scores
 from shiftgauge._learn.performance.result import LEVELS, PerformanceEstimate
+from shiftgauge._learn.performance.slices import Slices
+from shiftgauge._learn.performance.trust import Examined
 from shiftgauge._learn.performance.unlabeled import Sample
+from shiftgauge._learn.performance.worst_case import least_accuracy
 from shiftgauge._tables.column import Column
 from shiftgauge._tables.pairing import Pair
-
-
-class Examined(NamedTuple):
-    """Holds what the reference's models make of a batch."""
-
-    batch: Sample
-    bins: Bins
-    overlap: Overlap
-    lacking: list[Hashable]
-    """The columns that matter, and that the batch lacks or holds as another type."""
 
 
 class Estimator:
@@ -45,13 +39,14 @@ class Estimator:
     def __init__(
         self, task: Task, log: Log, features: Sequence[Column], rng: np.random.Generator
     ) -> None:
-        self._metric = task.metric
+        self._metric, self._threshold = task.metric, task.threshold
         self._value = log.realised(task.metric)
         self._scores = log.predictions.scores
         rows = log.labeled_rows()
         log = log.take(rows)
         self._binner = Binner(features, rows, _losses(task, log))
-        bins = self._binner.reference
+        self._slices = Slices(self._binner.reference)
+        bins = dataclasses.replace(self._binner.reference, are_in_time=self._slices.are_in_time)
         model = LossModel if task.is_regression else LabelModel
         self._model = model(task.metric, log, bins, rng)
         self._imitations = relevance.imitations(log.predictions, bins, rng)
@@ -66,22 +61,36 @@ class Estimator:
         bins = self._binner.batch(by_name, log.size)
         lacking = [name for name in self._relevant if name not in by_name]
         batch = Sample(log, self._model.expected(log.predictions, bins), bins)
-        found = overlap(*self._what_matters(log, bins, rng), rng)
+        like = self._slices.of(bins)
+        found = overlap(*self._what_matters(log, bins, rng), rng, like.slow if like else ())
         if hidden := relevance.hidden_share(self._imitations):
             drift = net_drift(self._scores, log.predictions.scores)
             found = found._replace(hidden_drift=hidden * drift)
-        return Examined(batch, bins, found, lacking)
+        return Examined(batch, bins, found, lacking, like)
+
+    def miss(self, log: Log, pairs: Sequence[Pair]) -> Miss:
+        """Return what becomes of the estimate for a batch that has labels."""
+        examined = self.examine(log, pairs, np.random.default_rng(0))
+        return trust.miss(self._metric, self.reference, examined)
 
     def estimate(
-        self, log: Log, pairs: Sequence[Pair], confidence: float, seed: int
+        self,
+        log: Log,
+        pairs: Sequence[Pair],
+        confidence: float,
+        seed: int,
+        past: Sequence[Miss] = (),
     ) -> PerformanceEstimate:
         """Return the estimate for a batch, given its log and its features' pairs."""
         metric, reference, tail = self._metric, self.reference, (1 - confidence) / 2
         rng = np.random.default_rng([seed, 1])  # The fit may have had the same seed.
-        batch, bins, found, lacking = self.examine(log, pairs, rng)
+        examined = self.examine(log, pairs, rng)
+        batch, bins, found = examined.batch, examined.bins, examined.overlap
         both_bins = self._binner.reference, bins
         impacts = causes.impacts(metric, (reference, batch), both_bins, self._relevant, rng)
-        best, reasons, labels_needed = trust.judged(metric, reference, batch, found, lacking, tail)
+        best, reasons, labels_needed, on_labels = trust.judged(
+            metric, reference, examined, past, tail
+        )
 
         from_inputs = from_outcomes = None
         n_labeled, total = len(log.labeled_rows()), best.value - self._value
@@ -90,6 +99,11 @@ class Estimator:
             if further := set(relevance.telling_columns(metric, batch, bins)) - set(self._relevant):
                 found = overlap(*self._what_matters(log, bins, rng, further), rng)
             from_inputs, from_outcomes = causes.split(metric, reference, batch, found, total, tail)
+        worst_case = None
+        if metric == "accuracy" and not on_labels and not examined.lacking:
+            limit = self._least_accuracy(examined, 2 * tail, rng)
+            # The critic does not see the scores' calibration, which the estimate does.
+            worst_case = limit and min(limit, best.value if reasons else best.low)
         is_undefined = math.isnan(best.value)
         return PerformanceEstimate(
             metric=metric,
@@ -108,11 +122,24 @@ class Estimator:
             from_outcomes=from_outcomes,
             realised=log.realised(metric) if n_labeled else None,
             score_drift=score_drift(self._scores, log.predictions.scores),
+            worst_case=worst_case,
+            _rests_on_labels=on_labels,
             _margins=_chance_margins(metric, reference, batch),
             _chance_of_undefined=(
                 _chance_of_undefined(metric, reference.log, log.size) if is_undefined else 1.0
             ),
         )
+
+    def _least_accuracy(
+        self, examined: Examined, delta: float, rng: np.random.Generator
+    ) -> float | None:
+        """Return the critic's limit. It is not shown what merely tells one day from the others."""
+        like = examined.slice
+        usual = set(like.slow) - {*like.unseen, *examined.overlap.culprits} if like else set()
+        names = [name for name in self._relevant if name not in usual]
+        bins = self._binner.reference.only(names), examined.bins.only(names)
+        logs = self.reference.log, examined.batch.log
+        return least_accuracy(logs, bins, self._threshold, delta, rng)
 
     def _what_matters(
         self, log: Log, bins: Bins, rng: np.random.Generator, further: Iterable[Hashable] = ()

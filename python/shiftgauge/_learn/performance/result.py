@@ -17,8 +17,11 @@ BLIND = "A change in the outcome alone cannot be seen without labels."
 WORSE = "The model got worse"
 LEVELS = (0.001, 0.002, 0.005, 0.01, 0.02, 0.05, 0.1, 0.2, 0.5)
 """The levels at which an estimate records how far chance can move it."""
+_CRITIC = (
+    "The worst case assumes that the true labels move away from the model no further than a critic "
+    "that was trained to."
+)
 _SHOWN_IMPACTS = 3
-_MAY_BE_UNDEFINED = "value", "low", "high", "reference_value"
 
 
 @dataclass(frozen=True, repr=False)
@@ -78,6 +81,10 @@ class PerformanceEstimate(Result):
     score_drift : float
         How far the predictions have moved, from 0 to 1: the largest gap between the two tables in
         the share of the rows below a score. Chance alone gives about ``1 / sqrt(n_rows)``.
+    worst_case : float or None
+        For accuracy, a lower limit by a critic, as in `target_error_bound`. It needs no support,
+        but cannot see a change in the outcome alone, and no verdict depends on it. It is None if
+        the estimate rests on labels, or the batch has under 20 rows or lacks a column that matters.
     """
 
     metric: str
@@ -97,6 +104,8 @@ class PerformanceEstimate(Result):
     realised: float | None = None
     score_drift: float = 0.0
     n_late: int = 0
+    worst_case: float | None = None
+    _rests_on_labels: bool = field(default=False, compare=False)
     _margins: tuple[float, ...] = field(default=(), compare=False)
     """The drop that the sampling of both tables' rows passes with each chance in `LEVELS`."""
     _chance_of_undefined: float = field(default=1.0, compare=False)
@@ -126,6 +135,8 @@ def sentences(estimate: PerformanceEstimate) -> list[str]:
     said = [headline(estimate)]
     if not estimate.trusted:
         said.append(" ".join(["Not trusted.", *estimate.reasons]))
+    if shows_worst_case(estimate):
+        said.append(_CRITIC)
     if estimate.from_inputs and estimate.from_outcomes:
         said.append(
             f"Of the change, {estimate.from_inputs} comes from the inputs, and "
@@ -149,6 +160,20 @@ def is_blind(estimate: PerformanceEstimate) -> bool:
     return estimate.from_outcomes is None and not estimate._is_measured and not estimate.n_late
 
 
+def shows_worst_case(estimate: PerformanceEstimate) -> bool:
+    """Return whether the worst case takes the place of an interval that is not trusted."""
+    worst = estimate.worst_case
+    return not estimate.trusted and worst is not None and worst >= estimate.low
+
+
+def reach(estimate: PerformanceEstimate) -> str:
+    """Return how far the metric may be from the estimate, in a few words."""
+    metric = estimate.metric
+    if shows_worst_case(estimate):
+        return f"at worst {number(metric, estimate.worst_case)}"
+    return f"{number(metric, estimate.low)} to {number(metric, estimate.high)}"
+
+
 def least_drop(estimate: PerformanceEstimate, alpha: float) -> float:
     """Return how much worse than on the reference the metric is at least, at the level alpha.
 
@@ -156,12 +181,12 @@ def least_drop(estimate: PerformanceEstimate, alpha: float) -> float:
     """
     if not estimate._margins:
         return math.nan
-    drop, reach = estimate.reference_value - estimate.value, estimate.high - estimate.value
+    drop, margin = estimate.reference_value - estimate.value, estimate.high - estimate.value
     if estimate.metric in OF_REGRESSORS:
-        drop, reach = -drop, estimate.value - estimate.low
+        drop, margin = -drop, estimate.value - estimate.low
     # The interval is never narrowed, since its allowance for unsupported rows is no chance.
-    reach *= max(ndtri(alpha) / ndtri((1 - estimate.confidence) / 2), 1)
-    return drop - math.hypot(reach, np.interp(ndtri(alpha), ndtri(LEVELS), estimate._margins))
+    margin *= max(ndtri(alpha) / ndtri((1 - estimate.confidence) / 2), 1)
+    return drop - math.hypot(margin, np.interp(ndtri(alpha), ndtri(LEVELS), estimate._margins))
 
 
 def number(metric: str, value: float | None) -> str:
@@ -172,22 +197,21 @@ def number(metric: str, value: float | None) -> str:
 
 
 def headline(estimate: PerformanceEstimate) -> str:
-    value, low, high, before = (
-        number(estimate.metric, getattr(estimate, name)) for name in _MAY_BE_UNDEFINED
-    )
+    value, before = (number(estimate.metric, v) for v in (estimate.value, estimate.reference_value))
     if estimate._is_measured:
         return f"Realised {estimate.metric}: {value}, against {before} on the reference."
     if estimate.n_late:
         return (
             f"Realised {estimate.metric}: {number(estimate.metric, estimate.realised)} on "
             f"{estimate.n_labeled:,} of {estimate.n_rows:,} rows, against {before} on the "
-            f"reference. Before the labels came, the estimate was {value} ({low} to {high})."
+            f"reference. Before the labels came, the estimate was {value} ({reach(estimate)})."
         )
     labels = f"none of {estimate.n_rows:,}"
     if estimate.n_labeled:
         realised = number(estimate.metric, estimate.realised)
         labels = f"{estimate.n_labeled:,} of {estimate.n_rows:,}, on which it is {realised}"
+    kind = "" if shows_worst_case(estimate) else f"{100 * estimate.confidence:g}% interval "
     return (
-        f"Estimated {estimate.metric}: {value} ({100 * estimate.confidence:g}% interval {low} to "
-        f"{high}), against {before} on the reference. Labelled rows: {labels}."
+        f"Estimated {estimate.metric}: {value} ({kind}{reach(estimate)}), against {before} on the "
+        f"reference. Labelled rows: {labels}."
     )

@@ -9,11 +9,13 @@ from typing import NamedTuple
 import numpy as np
 
 from shiftgauge._base.result import printable
-from shiftgauge._learn.bins import Derived
+from shiftgauge._learn.bins import Bins, Derived
 from shiftgauge._learn.overlap import Overlap
-from shiftgauge._learn.performance import labeled, unlabeled
+from shiftgauge._learn.performance import labeled, misses, unlabeled
 from shiftgauge._learn.performance.logs import Log
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS, Estimate, Metric
+from shiftgauge._learn.performance.misses import Miss
+from shiftgauge._learn.performance.slices import Slice
 from shiftgauge._learn.performance.unlabeled import Sample
 
 _MOST_UNSUPPORTED = 0.05
@@ -24,7 +26,22 @@ _LEAST_EFFECTIVE_SHARE = 0.2
 _MARGIN = 0.05
 _RELATIVE_MARGIN = 0.1
 _CONTRADICTION_TAIL = 0.01
+_ONE_DEVIATION = 0.1587  # the tail of the normal law
 _SHOWN_COLUMNS = 4
+_N_STRETCHES, _SHORTEST_STRETCH = 10, 30
+_ODD_DAYS = 1.15  # The misses of periods have heavier tails than the normal law.
+_WIDEST = 5  # An estimate says too little if periods stray by this many margins.
+
+
+class Examined(NamedTuple):
+    """Holds what the reference's models make of a batch."""
+
+    batch: Sample
+    bins: Bins
+    overlap: Overlap
+    lacking: list[Hashable]
+    """The columns that matter, and that the batch lacks or holds as another type."""
+    slice: Slice | None
 
 
 class Judged(NamedTuple):
@@ -33,18 +50,27 @@ class Judged(NamedTuple):
     estimate: Estimate
     reasons: tuple[str, ...] = ()
     labels_needed: int | None = None
+    rests_on_labels: bool = False
 
 
 def judged(
+    metric: Metric, reference: Sample, examined: Examined, past: Sequence[Miss], tail: float
+) -> Judged:
+    """Return the best estimate that the batch's labels allow, given any earlier misses."""
+    best = _best(metric, reference, examined, past, tail)
+    advised = _advised(metric, reference, examined.batch, best.estimate, list(best.reasons), tail)
+    return advised._replace(rests_on_labels=best.rests_on_labels)
+
+
+def _advised(
     metric: Metric,
     reference: Sample,
     batch: Sample,
-    found: Overlap,
-    lacking: Sequence[Hashable],
+    best: Estimate,
+    reasons: list[str],
     tail: float,
 ) -> Judged:
-    """Return the best estimate that the batch's labels allow."""
-    best, reasons = _best(metric, reference, batch, found, lacking, tail)
+    """Return the estimate with any further reason, and with the labels that would settle it."""
     if math.isnan(best.value):
         return Judged(best, (f"The batch lacks the classes that {metric} divides by.",))
     if excess := _excess(metric, reference.log, batch.log):
@@ -90,24 +116,65 @@ def _margin(metric: Metric, value: float) -> float:
     return _RELATIVE_MARGIN * value if metric in OF_REGRESSORS else _MARGIN
 
 
-def _best(
-    metric: Metric,
-    reference: Sample,
-    batch: Sample,
-    found: Overlap,
-    lacking: Sequence[Hashable],
-    tail: float,
+def miss(metric: Metric, reference: Sample, examined: Examined) -> Miss:
+    """Return how far the estimate without labels is from what the batch's labels show."""
+    batch, found = examined.batch, examined.overlap
+    blind = unlabeled.estimate(metric, reference, batch, found.excused(), 0.0, _ONE_DEVIATION)
+    seen = labeled.estimate(metric, batch, reference.log.masses(metric), _ONE_DEVIATION)
+    # The noise of a few labels stays in the miss, and is not counted as chance: that is safe.
+    variance = ((blind.high - blind.low) / 2) ** 2
+    culprits = examined.slice.unseen if examined.slice else []
+    if found.unsupported > _MOST_UNSUPPORTED:
+        culprits = list(dict.fromkeys([*culprits, *found.culprits]))
+    return Miss(metric, seen.value - blind.value, variance, tuple(map(str, culprits)))
+
+
+def _blind(
+    metric: Metric, reference: Sample, examined: Examined, past: Sequence[Miss], tail: float
 ) -> tuple[Estimate, list[str]]:
+    """Return the estimate without labels, and what speaks against it."""
+    found, stretch = examined.overlap, max(reference.log.size // _N_STRETCHES, _SHORTEST_STRETCH)
+    lasting = drift = unlabeled.straying(metric, reference, stretch)
+    if examined.slice:
+        drift = _ODD_DAYS * max(
+            lasting, unlabeled.straying(metric, reference, examined.slice.length)
+        )
+    if is_proven := len(past) >= misses.FEWEST:
+        drift = misses.straying(past, drift, tail)
+        found = found.excused() if misses.are_ordinary(found.culprits, past) else found
+    blind = unlabeled.estimate(metric, reference, examined.batch, found, drift, tail)
+    if examined.lacking:  # Its rows are then outside the support too, which needs no second reason.
+        names = _listed(examined.lacking)
+        return blind, [f"The batch has no usable column {names}, which the estimate needs."]
+    doubts, margin = _doubts(found), _margin(metric, blind.value)
+    unseen = examined.slice.unseen if examined.slice and drift else []
+    if unseen and not doubts and not (is_proven and misses.are_ordinary(unseen, past)):
+        doubts.append(
+            f"The reference has seen no time like this in {_listed(unseen)}, and its {metric} "
+            "does change with the times."
+        )
+    if is_proven or examined.slice:
+        if 2 * drift > _WIDEST * margin:
+            where = "the calibration batches" if is_proven else "the reference's own periods"
+            doubts.append(f"On {where}, the estimate missed {metric} by about {drift:.2g}.")
+    elif found.differs and 2 * lasting > margin:
+        doubts.append(
+            "The label's relation to the inputs moves within the reference: from one stretch of "
+            f"its rows to another, {metric} strays by {drift:.2g} from what the inputs predict."
+        )
+    return blind, doubts
+
+
+def _best(
+    metric: Metric, reference: Sample, examined: Examined, past: Sequence[Miss], tail: float
+) -> Judged:
+    batch = examined.batch
     n_labeled, masses = len(batch.log.labeled_rows()), reference.log.masses(metric)
     if n_labeled == batch.log.size:
-        return labeled.estimate(metric, batch, masses, tail), []
-    drift = unlabeled.drift(metric, reference)
-    blind = unlabeled.estimate(metric, reference, batch, found, drift, tail)
-    doubts = _doubts(metric, found, drift, _margin(metric, blind.value))
-    if lacking:  # Its rows are then outside the support too, which needs no second reason.
-        doubts = [f"The batch has no usable column {_listed(lacking)}, which the estimate needs."]
+        return Judged(labeled.estimate(metric, batch, masses, tail), rests_on_labels=True)
+    blind, doubts = _blind(metric, reference, examined, past, tail)
     if not n_labeled:
-        return blind, doubts
+        return Judged(blind, tuple(doubts))
 
     seen, reasons = labeled.estimate(metric, batch, masses, tail), []
     if not labeled.are_random(batch):
@@ -119,10 +186,10 @@ def _best(
             "so the estimate rests on the labels."
         )
     if not reasons and (n_labeled < labeled.FEWEST_LABELS or math.isnan(seen.value)):
-        return blind, doubts
+        return Judged(blind, tuple(doubts))
     if math.isnan(seen.value):
         seen = seen._replace(value=blind.value)
-    return seen, reasons
+    return Judged(seen, tuple(reasons), rests_on_labels=True)
 
 
 def _contradicts(seen: Estimate, blind: Estimate) -> bool:
@@ -131,8 +198,8 @@ def _contradicts(seen: Estimate, blind: Estimate) -> bool:
     return upper.value - lower.value > math.hypot(lower.high - lower.value, upper.value - upper.low)
 
 
-def _doubts(metric: Metric, found: Overlap, drift: float, margin: float) -> list[str]:
-    """Return what speaks against an estimate without labels."""
+def _doubts(found: Overlap) -> list[str]:
+    """Return what the batch's place among the reference's rows says against an estimate."""
     doubts, size = [], len(found.weights)
     if found.unsupported > _MOST_UNSUPPORTED and found.culprits == [Derived.SURPRISE]:
         doubts.append(
@@ -153,11 +220,6 @@ def _doubts(metric: Metric, found: Overlap, drift: float, margin: float) -> list
         doubts.append(
             f"The weights collapse: the batch resembles only about {found.effective_size:.0f} of "
             f"the reference's {size:,} rows."
-        )
-    if found.differs and 2 * drift > margin:
-        doubts.append(
-            "The label's relation to the inputs moves within the reference: from one stretch of "
-            f"its rows to another, {metric} strays by {drift:.2g} from what the inputs predict."
         )
     return doubts
 

@@ -10,12 +10,11 @@ import math
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import fdtrc
 
 from shiftgauge._base.types import Doubles
 from shiftgauge._learn.bins import Bins
 from shiftgauge._learn.overlap import Overlap
-from shiftgauge._learn.performance import metrics
+from shiftgauge._learn.performance import metrics, slices
 from shiftgauge._learn.performance.logs import Log
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS, Estimate, Metric, effects
 
@@ -23,9 +22,6 @@ _LARGE_LOSS = 0.99  # A row without support may lose as much as this quantile of
 MOST_HIDDEN_DRIFT = 0.25
 """Past this drift from inputs that are not logged, the rows that moved count as unsupported."""
 _ERROR_OF_HIDDEN = 0.15  # Each unit of that drift adds this standard error; to a loss, as a share.
-_N_STRETCHES = 10
-_SHORTEST_STRETCH = 30
-_LEVEL = 1e-3
 
 
 class Sample(NamedTuple):
@@ -125,27 +121,17 @@ def _extremes(
     return float(np.nan_to_num(least.value)), float(np.nan_to_num(most.value, nan=1))
 
 
-def drift(metric: Metric, reference: Sample) -> float:
-    """Return how far the metric strays from expectation between stretches of the reference's rows.
+def straying(metric: Metric, reference: Sample, length: int) -> float:
+    """Return how far the metric strays from expectation in stretches of so many reference rows.
 
     It is a standard deviation, net of chance. Where it is not 0, the label's relation to the inputs
     already moved within the reference, and may be expected to move as much again.
     """
     log = reference.log
-    n_stretches = min(_N_STRETCHES, log.size // _SHORTEST_STRETCH)
-    if n_stretches < 3 or _is_sorted(log.labels):
+    if log.size < 3 * length or _is_sorted(log.labels):
         return 0.0
-    actual = log.masses(metric)
     gradient = metrics.evaluate(metric, log.predictions, reference.expected / log.size).gradient
-    stretches = np.array_split(effects(gradient, actual - reference.expected), n_stretches)
-    between = np.var([stretch.mean() for stretch in stretches], ddof=1)
-    by_chance = np.mean([stretch.var(ddof=1) / len(stretch) for stretch in stretches])
-    if (
-        not by_chance
-        or fdtrc(n_stretches - 1, log.size - n_stretches, between / by_chance) > _LEVEL
-    ):
-        return 0.0
-    return math.sqrt(between - by_chance)
+    return slices.straying(effects(gradient, log.masses(metric) - reference.expected), length)
 
 
 def _is_sorted(labels: Doubles) -> bool:
