@@ -7,10 +7,11 @@ run them briefly, and python -m benchmarks.quality.miss_rates at length.
 from functools import partial
 
 import numpy as np
-from scipy.stats import norm
+from scipy.stats import binomtest, norm
 from sklearn.linear_model import LogisticRegression
 
 import shiftgauge as sg
+from shiftgauge._learn.performance import harm
 
 N = 400
 
@@ -123,3 +124,13 @@ def _all():
 
 
 SIMULATIONS = dict(_all())
+
+
+def first_harm(rng, n_labels, accuracies):
+    """Return the first day, from 0, that shows a drop of over 0.02 from 5,000 rows at 0.9."""
+    n_right = rng.binomial(5000, 0.9)
+    worst = binomtest(n_right, 5000).proportion_ci().low
+    errors = rng.binomial(n_labels, 1 - np.array(accuracies))
+    watches = [harm.Watch("accuracy", worst, 0.05, 0.02, n_labels, own) for own in errors]
+    limits = enumerate(harm.least_drops(watches))
+    return next((day for day, limit in limits if (limit or 0) >= 0.02), None)

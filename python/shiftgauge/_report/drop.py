@@ -18,12 +18,12 @@ _STRICTER = 5  # What is tested beside the limit gets alpha over this, and adds 
 _BLANK, _RELATIVE_BLANK = 0.25, 0.5
 
 
-def with_drop(verdict: Verdict, estimate: PerformanceEstimate | None) -> Verdict:
+def with_drop(verdict: Verdict, estimate: PerformanceEstimate | None, adds_labels: bool) -> Verdict:
     """Return the verdict with what the estimate says of the model.
 
     Only a limit on the drop can fail. A drop that labels show is in the headline even without one.
     """
-    verdict = _with_finding(verdict, estimate)
+    verdict = _with_finding(verdict, estimate, adds_labels)
     if estimate is None:
         return verdict
     figures = {"value": estimate.value, "reference_value": estimate.reference_value}
@@ -34,7 +34,9 @@ def with_drop(verdict: Verdict, estimate: PerformanceEstimate | None) -> Verdict
     return dataclasses.replace(verdict, findings=tuple(findings))
 
 
-def _with_finding(verdict: Verdict, estimate: PerformanceEstimate | None) -> Verdict:
+def _with_finding(
+    verdict: Verdict, estimate: PerformanceEstimate | None, adds_labels: bool
+) -> Verdict:
     limit, alpha = verdict.thresholds["max_drop"], verdict.thresholds["alpha"]
     finding = None
     if limit is not None:
@@ -42,10 +44,12 @@ def _with_finding(verdict: Verdict, estimate: PerformanceEstimate | None) -> Ver
             raise TableError(
                 f"{estimate.metric} runs from 0 to 1, so five points are ", Option("max_drop", 0.05)
             )
-        if estimate and (least := least_drop(estimate, alpha)) > limit + _ROUNDING:
+        # A test of each period's labels by themselves would give a false alarm sooner or later.
+        is_later = adds_labels and estimate and estimate._rests_on_labels
+        if estimate and not is_later and (least := least_drop(estimate, alpha)) > limit + _ROUNDING:
             text = f"{_worse_by(estimate, least)}, and the limit is {limit:g}"
             return _failed(verdict, WORSE, text)
-        if obstacle := _obstacle(estimate, limit, alpha):
+        if not is_later and (obstacle := _obstacle(estimate, limit, alpha)):
             text = f"the limit of {limit:g} cannot be checked: {obstacle}"
             headline = verdict.headline if verdict.shifted else "The model could not be checked"
             return _failed(verdict, headline, text)

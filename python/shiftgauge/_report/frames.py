@@ -83,8 +83,11 @@ def of_periods(entries: Sequence[Entry], found: Sequence[Episode]) -> Any:
 
 def _of_model(entries: Sequence[Entry]) -> dict[str, Any]:
     """Return the frame's columns for a model's metric. Without a model there are none."""
-    estimates = [entry.performance.to_dict() if entry.performance else {} for entry in entries]
-    fields = "low", "high", "trusted", "realised", "score_drift"
+    estimates = [
+        entry.performance.to_dict() | {"least_drop": entry.least_drop} if entry.performance else {}
+        for entry in entries
+    ]
+    fields = "low", "high", "trusted", "realised", "score_drift", "worst_case", "least_drop"
     columns = {"performance": "value"} | {field: field for field in fields}
     return {
         name: pa.array(

@@ -25,6 +25,7 @@ _GAUGES = {
     "column_gap": "Each column's gap net of chance, from 0 to 1",
     "performance": "The model's metric: its estimate, limits, and realised and reference values",
     "performance_trusted": "1 if the estimate is trusted, and otherwise 0",
+    "least_drop": "How much worse the labels so far show the metric to be, at least",
     "last_run_timestamp_seconds": "When this file was written",
 }
 
@@ -63,9 +64,16 @@ class Metrics:
             self._set("column_gap", gap, column=column, **batch)
         for estimate in filter(None, (entry.performance, *entry.other_metrics)):
             self._set("performance_trusted", estimate.trusted, metric=estimate.metric, **batch)
-            for figure in ("value", "low", "high", "realised", "reference_value"):
+            for figure in ("value", "low", "high", "realised", "reference_value", "worst_case"):
                 value = getattr(estimate, figure)
                 self._set("performance", value, metric=estimate.metric, figure=figure, **batch)
+
+    def add_harm(self, entries: Sequence[Entry]) -> None:
+        """Add the running limit of the latest period that has labels."""
+        for entry in reversed(entries):
+            if entry.performance and entry.performance.n_labeled:
+                self._set("least_drop", entry.least_drop or 0, metric=entry.performance.metric)
+                return
 
     def add_episodes(self, episodes: Sequence[Episode], latest: int) -> None:
         """Add the counts of a timeline's episodes, given the place of its latest judged period."""

@@ -63,6 +63,7 @@ def template(name: str) -> jinja2.Template:
         "sentences": sentences,
         "of_latest_metric": performance.of_latest_metric,
         "reference_values": performance.reference_values,
+        "band": performance.band,
         "metric_scale": performance.scale,
     }
     environment.tests["a_number"] = performance.is_defined

@@ -8,7 +8,14 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS
-from shiftgauge._learn.performance.result import BLIND, PerformanceEstimate, is_blind, number
+from shiftgauge._learn.performance.result import (
+    BLIND,
+    PerformanceEstimate,
+    is_blind,
+    number,
+    reach,
+    shows_worst_case,
+)
 from shiftgauge._report.periods import Entry, listed
 
 
@@ -29,12 +36,19 @@ class Scale(NamedTuple):
         return number(self.metric, value)
 
 
+def band(estimate: PerformanceEstimate) -> tuple[float, float]:
+    """Return the ends of the band that a plot draws: the interval, or else from the worst case."""
+    if shows_worst_case(estimate):
+        return estimate.worst_case or 0, estimate.value
+    return estimate.low, estimate.high
+
+
 def scale(estimates: Iterable[PerformanceEstimate]) -> Scale | None:
     """Return the range that holds all of these estimates, or None if they are all undefined."""
     defined = [estimate for estimate in estimates if is_defined(estimate.value)]
     if not defined:
         return None
-    values = [v for e in defined for v in (e.low, e.high, e.reference_value, e.realised)]
+    values = [v for e in defined for v in (*band(e), e.reference_value, e.realised)]
     shown = [value for value in values if value is not None and is_defined(value)]
     return Scale(defined[0].metric, min(shown), max(shown))
 
@@ -71,10 +85,8 @@ def over_time(entries: Sequence[Entry]) -> str:
         return ""
 
     def told(period: str, estimate: PerformanceEstimate) -> str:
-        value, low, high = (
-            number(metric, v) for v in (estimate.value, estimate.low, estimate.high)
-        )
-        kind = "realised" if estimate._is_measured else f"{low} to {high}"
+        value = number(metric, estimate.value)
+        kind = "realised" if estimate._is_measured else reach(estimate)
         if estimate.n_late:
             kind += f"; realised {number(metric, estimate.realised)}"
         return f"{value} ({kind}) in {period}"

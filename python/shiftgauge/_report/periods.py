@@ -10,6 +10,7 @@ from itertools import pairwise
 from typing import Any
 
 from shiftgauge._base.result import Result, printable
+from shiftgauge._learn.performance.harm import Watch
 from shiftgauge._learn.performance.result import PerformanceEstimate
 from shiftgauge._report.records import Finding
 
@@ -69,6 +70,10 @@ class Entry:
     notes: tuple[str, ...] = ()
     reference: int = 1
     """The number of the reference that judged it, among those that its history has known."""
+    watch: Watch | None = None
+    """What its labels add to the running limit on the model's drop."""
+    least_drop: float | None = None
+    """That limit, once it has been worked out from all the periods so far."""
     _report: Any = None
     """The period's `Report`, if this run made one. A history does not keep it."""
     _scored: Any = None
@@ -86,8 +91,8 @@ class Entry:
         return self.alarm or self.mmd2 is not None
 
     def bare(self) -> Entry:
-        """Return the entry without anything of its single rows."""
-        return dataclasses.replace(self, _scored=None) if self._scored else self
+        """Return the entry without anything of its single rows, as a timeline shows it."""
+        return dataclasses.replace(self, _scored=None, watch=None)
 
     def labelled(self, label: str) -> Entry:
         return dataclasses.replace(self, period=dataclasses.replace(self.period, label=label))

@@ -124,7 +124,7 @@ class Report(Result):
         return frames.of_columns(self.features, self.findings)
 
     def _judged(self, limits: Thresholds) -> Verdict:
-        return drop.with_drop(decide(self, limits), self.performance)
+        return drop.with_drop(decide(self, limits), self.performance, limits.adds_labels)
 
     def _with_facts(self, facts: Sequence[Finding]) -> Report:
         """Return the report with these findings before its own."""

@@ -156,7 +156,8 @@ def _of_run(entries: Sequence[Entry]) -> str:
 
 def n_worse(entries: Sequence[Entry]) -> int:
     """Return the number of periods in which labels show that the model got worse, with no alarm."""
-    return sum(entry.verdict == WORSE and not entry.alarm for entry in entries)
+    calm = (entry for entry in entries if not entry.alarm)
+    return sum(own.verdict == WORSE or any(f.fails for f in own.findings) for own in calm)
 
 
 def headline(entries: Sequence[Entry], episodes: Sequence[Episode]) -> str:

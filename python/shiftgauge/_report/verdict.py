@@ -40,6 +40,8 @@ class Thresholds(NamedTuple):
     policy: Policy = Policy()
     day: datetime.date | None = None
     """The day for which the policy is read. By default it is today."""
+    adds_labels: bool = False
+    """Whether a timeline judges the labels, together with those of earlier periods."""
 
 
 @dataclass(frozen=True, repr=False, kw_only=True, eq=False)

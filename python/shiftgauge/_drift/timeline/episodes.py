@@ -12,6 +12,7 @@ import math
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, field
 
+from shiftgauge._drift.timeline import harms
 from shiftgauge._report.periods import Entry, Episode, deciding
 from shiftgauge._report.records import Finding
 
@@ -62,7 +63,7 @@ def _cause(finding: Finding) -> tuple[str, Hashable, Hashable]:
 
 def _found(entries: Sequence[Entry]) -> tuple[Episode, ...]:
     """Return the episodes. A period that is not judged ends none."""
-    episodes = []
+    episodes, entries = [], harms.as_alarms(entries)
     for is_spell, members in itertools.groupby(
         deciding(entries), lambda place: entries[place].alarm
     ):

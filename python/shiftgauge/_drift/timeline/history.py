@@ -23,7 +23,7 @@ from shiftgauge import _migrations
 from shiftgauge._base import codec
 from shiftgauge._drift import storage
 from shiftgauge._drift.storage import State
-from shiftgauge._drift.timeline import labels, zones
+from shiftgauge._drift.timeline import harms, labels, zones
 from shiftgauge._drift.timeline.labels import Keying
 from shiftgauge._drift.timeline.layout import Calendar, Volume
 from shiftgauge._drift.timeline.merging import Part
@@ -120,8 +120,9 @@ class History:
     def entries(self) -> list[Entry]:
         """Return its periods as they now stand, in order."""
         if calendar := self.calendar():
-            return calendar.entries(self.volumes)
-        return [entry for part in self.parts if part.status == "current" for entry in part.shown()]
+            return harms.marked(calendar.entries(self.volumes))
+        current = (part for part in self.parts if part.status == "current")
+        return harms.marked([entry for part in current for entry in part.shown()])
 
     def notes(self) -> list[str]:
         """Return a note on the periods that are set aside, if any are."""

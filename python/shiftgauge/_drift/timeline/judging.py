@@ -112,12 +112,17 @@ def _outcome(
     # The policy's columns and rules have been checked, on the table with its times and keys.
     checked = dataclasses.replace(report._compared, is_checked=True)
     report = dataclasses.replace(report._with_facts(facts), _compared=checked)
-    entry = report._judged(_as_of(period, limits))._entry(period)
-    if entry.performance and keying and state.model and table and rows:
-        log = state.model.log_of(state.source, frozen.aligned(state, rows))
-        entry = dataclasses.replace(
-            entry, _scored=Scored(state.model.task, keying.keys(table), log)
-        )
+    watch = scored = None
+    if report.performance and state.model and table and rows:
+        watch = state.model.watch(limits.alpha)
+        if keying or report.performance.n_labeled:
+            log = state.model.log_of(state.source, frozen.aligned(state, rows))
+            watch = watch and watch._replace(max_drop=limits.max_drop).with_labels(log)
+            scored = keying and Scored(state.model.task, keying.keys(table), log)
+    own = _as_of(period, limits)._replace(adds_labels=bool(watch and watch.trials))
+    entry = report._judged(own)._entry(period)
+    if entry.performance:
+        entry = dataclasses.replace(entry, watch=watch, _scored=scored)
     return _Outcome(batch, entry, is_compared=True)
 
 

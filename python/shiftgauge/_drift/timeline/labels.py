@@ -1,7 +1,7 @@
 """Labels that come after their rows were judged, joined to those rows by a key.
 
 For that a period keeps a hash of each row's key, its scores and its label, and none of its inputs.
-A late label fills in the realised metric. It changes no estimate and no verdict.
+A late label fills in the realised metric. It changes no estimate and no period's verdict.
 """
 
 from __future__ import annotations
@@ -63,7 +63,10 @@ class Keying(NamedTuple):
 class Late:
     """Holds the labels that one run was given. Reading them finds any fault before the work."""
 
-    def __init__(self, tables: Iterable[Table], task: Task, keying: Keying) -> None:
+    def __init__(
+        self, tables: Iterable[Table], task: Task, keying: Keying, max_drop: float | None
+    ) -> None:
+        self._max_drop = max_drop
         self._tables, self._label = list(tables), task.label
         self._keys = np.concatenate([np.zeros(0, np.uint64), *map(keying.keys, self._tables)])
         self._read: dict[tuple[str, ...], tuple[Any, Doubles]] = {}
@@ -96,9 +99,12 @@ class Late:
         if not entry._scored:
             return entry
         try:
-            return _with_labels(entry, *self._known(entry._scored.task))
+            joined = _with_labels(entry, *self._known(entry._scored.task))
         except ValueError:  # The labels are of other classes than an earlier model had.
             return entry
+        if joined is entry or not joined.watch or self._max_drop is None:
+            return joined
+        return dataclasses.replace(joined, watch=joined.watch._replace(max_drop=self._max_drop))
 
     def require_one_period(self, entries: Sequence[Entry]) -> None:
         """Refuse labels whose keys start afresh in each period, and would join the wrong rows."""
@@ -169,7 +175,11 @@ def _with_labels(entry: Entry, keys: Any, values: Doubles) -> Entry:
         realised = log.realised(estimate.metric)  # type: ignore[arg-type]
         return dataclasses.replace(estimate, realised=realised, n_labeled=n_labeled, n_late=n_late)
 
-    entry = dataclasses.replace(_each_estimate(entry, filled), _scored=scored._replace(log=log))
+    entry = dataclasses.replace(
+        _each_estimate(entry, filled),
+        _scored=scored._replace(log=log),
+        watch=entry.watch and entry.watch.with_labels(log),
+    )
     return dataclasses.replace(
         entry, _report=entry._report and _each_estimate(entry._report, filled)
     )

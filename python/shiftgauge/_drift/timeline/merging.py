@@ -59,7 +59,10 @@ class Part:
         """Return the entries, with the part's number in their labels if it is a further one."""
         if self.number == 1:
             return list(self.entries)
-        return [each.labelled(f"{each.period.label}, part {self.number}") for each in self.entries]
+        entries = [own.labelled(f"{own.period.label}, part {self.number}") for own in self.entries]
+        if 2 * self.n_repeated > self.n_rows:  # Its labels would count twice.
+            return [dataclasses.replace(entry, watch=None) for entry in entries]
+        return entries
 
 
 class New(NamedTuple):

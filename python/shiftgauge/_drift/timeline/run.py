@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from shiftgauge._base.types import Seed
 from shiftgauge._drift.storage import State
-from shiftgauge._drift.timeline import episodes, judging, layout, periods, recording, strays
+from shiftgauge._drift.timeline import episodes, harms, judging, layout, periods, recording, strays
 from shiftgauge._drift.timeline.history import Epoch, History, lock, locked
 from shiftgauge._drift.timeline.labels import Keying, Late
 from shiftgauge._drift.timeline.periods import Cut, Cutting, Source
@@ -70,7 +70,7 @@ def _alone(state: State, job: Job) -> Timeline:
     keying = History("").keyed_by(job.on)
     late, cut = _late(state, job, keying), periods.cut(job.log, job.how)
     results = judging.judged(state, cut, job.how, job.limits, keying, job.rng, are_parts=False)
-    entries = [late.joined(entry) if late else entry for _, entry in results]
+    entries = harms.marked([late.joined(entry) if late else entry for _, entry in results])
     if late:
         late.require_one_period(entries)
     notes = [*cut.notes, *([late.note(entries)] if late else [])]
@@ -96,6 +96,7 @@ def kept_timeline(
     """Return the timeline of a history that a run has changed, given its periods before that."""
     entries, bands = kept.entries(), [epoch.band for epoch in kept.references]
     timeline = timeline_of(entries, episodes.of(entries, before), [*notes, *kept.notes()], bands)
+    of_run = harms.answered(of_run, entries, before)
     return dataclasses.replace(timeline, _of_run=tuple(entry.bare() for entry in of_run))
 
 
@@ -107,7 +108,7 @@ def _late(state: State, job: Job, keying: Keying | None) -> Late | None:
             Option("labels"), " needs ", Option("on"), ", the column of the rows' keys"
         )
     tables = (source.table() for source in job.labels)
-    return Late(filter(None, tables), state.model.task, keying)
+    return Late(filter(None, tables), state.model.task, keying, job.limits.max_drop)
 
 
 def _join(kept: History, late: Late | None) -> list[str]:

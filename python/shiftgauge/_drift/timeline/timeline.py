@@ -11,7 +11,7 @@ from typing import Any
 
 from shiftgauge._base import files
 from shiftgauge._base.result import Result
-from shiftgauge._drift.timeline import episodes, history
+from shiftgauge._drift.timeline import episodes, harms, history
 from shiftgauge._report import text
 from shiftgauge._report.periods import Entry, Episode, Period, latest, listed, new_references
 from shiftgauge._report.report import Report
@@ -56,14 +56,14 @@ class Timeline(Result):
     @property
     def _answered(self) -> Sequence[Entry]:
         """The periods that its verdict is for."""
-        return self._entries if self._of_run is None else self._of_run
+        return harms.as_alarms(self._entries) if self._of_run is None else self._of_run
 
     def shifted(self, *, gate: bool = True) -> bool:
         """Return whether any period of this run has an alarm, whatever earlier runs had.
 
-        A timeline that was loaded answers for all its periods.
-        With no alarm, it raises `ValueError` if no period could be judged. As a `gate` it also does
-        so if a whole table could not be, or if over 5% of the rows have no time.
+        So it does if this run's late labels show harm. A timeline that was loaded answers for all
+        its periods. With no alarm, it raises `ValueError` if no period could be judged. As a `gate`
+        it also does so if a whole table could not be, or if over 5% of the rows have no time.
         """
         entries = self._answered
         if any(entry.alarm for entry in entries):
@@ -97,6 +97,7 @@ class Timeline(Result):
                 "pvalue": entry.pvalue,
                 "findings": [finding.to_dict() for finding in entry.findings],
                 "gaps": dict(entry.gaps),
+                "least_drop": entry.least_drop,
                 "performance": entry.performance and entry.performance.to_dict(),
                 "other_metrics": [estimate.to_dict() for estimate in entry.other_metrics],
             }
@@ -119,6 +120,7 @@ class Timeline(Result):
         metrics = Metrics()
         # A run that brings only labels must not clear the alarm of the latest period.
         metrics.add_run(self._answered or [self._entries[latest(self._entries)]])
+        metrics.add_harm(self._entries)
         metrics.add_episodes(self.episodes, latest(self._entries))
         metrics.write(path)
 
