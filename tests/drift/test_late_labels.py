@@ -52,7 +52,7 @@ def realised(timeline):
 
 
 def test_labels_fill_in_their_periods_and_leave_the_verdicts(run):
-    before = run(*DAYS[:2]).to_frame().drop(["realised", "roc_auc_realised"])
+    before = run(*DAYS[:2]).to_frame().drop(["realised", "roc_auc_realised", "least_drop"])
     timeline = run(DAYS[2], labels=labels_of(DAYS[0][:50], DAYS[1]))
     assert realised(timeline) == pytest.approx([accuracy(DAYS[0][:50]), accuracy(DAYS[1]), None])
     auc = roc_auc_score(DAYS[1]["label"], DAYS[1]["score"])

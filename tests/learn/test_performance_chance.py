@@ -69,6 +69,7 @@ def test_the_interval_covers_skewed_losses(metric, n_labels, rng):
         reference, batch = skewed(rng, metric, m, n)
         labels = np.where(np.arange(n) < n_labels, batch.log.labels, np.nan)
         some = batch._replace(log=batch.log._replace(labels=labels))
-        _, low, high = trust.judged(metric, reference, some, alike, [], 0.025).estimate
+        examined = trust.Examined(some, None, alike, [], None)
+        _, low, high = trust.judged(metric, reference, examined, [], 0.025).estimate
         covered.append(low <= batch.log.realised(metric) <= high)
     assert np.mean(covered) >= 0.93

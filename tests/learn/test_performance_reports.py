@@ -176,7 +176,7 @@ def test_the_timeline_leaves_its_times_out_of_the_features():
 
 
 def test_a_history_keeps_the_estimates(run):
-    days = {"a": partly_labeled(TURNED, 100), "b": unlabeled(CALM)}
+    days = {"a": partly_labeled(TURNED, 400), "b": unlabeled(CALM)}
     flags = f"{MODEL} --max-drop 0.1 --json --html"
     assert run(f"monitor past.parquet a.parquet --history h {flags} nightly.html", **days)[0] == 1
     status, nightly = run(f"monitor past.parquet b.parquet --history h {flags} nightly.html")

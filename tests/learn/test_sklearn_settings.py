@@ -29,7 +29,7 @@ CALLS = {
     "own classifier": lambda: (
         sg.proxy_a_distance(X, Y, classifier=make_pipeline(StandardScaler(), MODEL), rng=0).value
     ),
-    "error": lambda: sg.target_error_bound(MODEL, X, LABELS, Y, method="critic").to_dict(),
+    "error": lambda: sg.target_error_bound(MODEL, X, LABELS, Y, method="critic").terms,
     "weights": lambda: (
         sg.importance_weights(table(X), table(Y), method="classifier", rng=0).weights
     ),

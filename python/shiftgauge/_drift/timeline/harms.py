@@ -71,8 +71,9 @@ def answered(of_run: Sequence[Entry], now: Sequence[Entry], before: Sequence[Ent
             harmed[entry.period.label] = dataclasses.replace(entry, alarm=True)
     limits = {entry.period.label: entry.least_drop for entry in now}
     own = [
-        harmed.pop(entry.period.label, None)
-        or dataclasses.replace(entry, least_drop=limits.get(entry.period.label))
+        harmed.pop(entry.period.label)
+        if entry.period.label in harmed
+        else dataclasses.replace(entry, least_drop=limits.get(entry.period.label))
         for entry in of_run
     ]
     return [*harmed.values(), *own]

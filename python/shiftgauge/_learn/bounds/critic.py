@@ -123,8 +123,8 @@ class _Critic:
             losses = np.logaddexp(0, signs * leads) if is_convex else wrong
             slopes = slopes * (shares * signs * wrong * (1 if is_convex else 1 - wrong))[:, None]
             parts = np.vdot(slopes, self._scores), slopes.sum(axis=0), self._features.T @ slopes
-            value = shares @ losses + _PENALTY * parameters @ parameters / 2
+            value = float(shares @ losses + _PENALTY * parameters @ parameters / 2)
             return value, np.concatenate(list(map(np.ravel, parts))) + _PENALTY * parameters
 
-        options = {"maxiter": _MOST_STEPS, "gtol": 1e-3}
+        options = {"maxiter": _MOST_STEPS, "gtol": 1e-3, "ftol": 2e-4}
         return minimize(loss, start, jac=True, method="L-BFGS-B", options=options).x

@@ -19,7 +19,8 @@ from shiftgauge._learn.performance.logs import Log
 from shiftgauge._learn.performance.metrics import OF_REGRESSORS, Metric
 
 _BETS = np.log([1.1, 1.25, 1.5, 2, 3, 8])[:, None]  # Each bets on so many times the errors' odds.
-_HALF_LIFE = 200  # The first so many periods with labels get half of all the capital.
+# Each share of the capital is half spent after so many periods with labels.
+_HALF_LIVES = {1: 0.25, 200: 0.75}
 _MOST_SURPLUS = 5  # Wealth is capped at e to this power beyond the bar, so that an alarm can end.
 _LARGEST_ERROR = 5  # A regressor's errors are capped at this many times the reference's metric.
 _STEPS = np.linspace(0, 1, 201)
@@ -97,9 +98,9 @@ def least_drops(watches: Sequence[Watch]) -> Iterator[float | None]:
     drops = np.unique(np.append(scale * _STEPS, limits))
     wealth = np.full((len(_BETS), len(drops)), -np.inf)  # in logarithms
     for count, own in enumerate(watches):
-        fresh = _HALF_LIFE / ((_HALF_LIFE + count) * (_HALF_LIFE + count + 1)) / len(_BETS)
+        fresh = sum(share * h / ((h + count) * (h + count + 1)) for h, share in _HALF_LIVES.items())
         gain = _BETS * own.errors - own.trials * np.log1p(own.rates(drops) * np.expm1(_BETS))
-        wealth = np.logaddexp(wealth, math.log(fresh)) + gain
+        wealth = np.logaddexp(wealth, math.log(fresh / len(_BETS))) + gain
         surplus = logsumexp(wealth, axis=0) - math.log(2 / own.alpha)
         wealth -= np.maximum(surplus - _MOST_SURPLUS, 0)
         n_refuted = int(np.cumprod(surplus >= 0).sum())
