@@ -10,6 +10,7 @@ import math
 from typing import NamedTuple
 
 import numpy as np
+from scipy.special import ndtri
 
 from shiftgauge._base.types import Doubles
 from shiftgauge._learn.bins import Bins
@@ -59,7 +60,7 @@ def estimate(
     kept = correction**2 / (correction**2 + of_correction) if correction else 0.0
     shrunk = metrics.clipped(metric, value + kept * correction)
 
-    variance = batch_noise.mean() / n + of_correction + drift**2
+    variance = batch_noise.mean() / n + of_correction
     scale = value if metric in OF_REGRESSORS else 1
     variance += (_ERROR_OF_HIDDEN * found.hidden_drift * scale) ** 2
     corrected = metrics.clipped(metric, value + correction)
@@ -71,6 +72,12 @@ def estimate(
     else:  # The realised metric moves in steps of one label.
         half_step = np.ptp(gradient[:n], axis=1).mean() / (2 * n)
         low, high = low - half_step, high + half_step
+    # Drift is no noise of single labels, so it does not shrink where the metric is near its end.
+    strayed = -ndtri(tail) * drift
+    low, high = (
+        shrunk - math.hypot(shrunk - low, strayed),
+        shrunk + math.hypot(high - shrunk, strayed),
+    )
     if (doubts := _doubts(found)).any():
         least, most = _extremes(metric, batch, doubts[:, None], gradient[:n], actual)
         low, high = low + min(least - value, 0), high + max(most - value, 0)
