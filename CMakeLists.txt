@@ -107,6 +107,7 @@ add_library(shiftgauge STATIC
   cpp/kernel/guard.cpp
   cpp/kernel/margins.cpp
   cpp/kernel/matmul.cpp
+  cpp/kernel/neighbours.cpp
   cpp/kernel/packed.cpp
   cpp/kernel/quantiles.cpp
   cpp/kernel/rounded.cpp
@@ -140,6 +141,7 @@ if(SKBUILD)
     cpp/bindings/kernel.cpp
     cpp/bindings/module.cpp
     cpp/bindings/monitor.cpp
+    cpp/bindings/neighbours.cpp
     cpp/bindings/rounding.cpp
     cpp/bindings/trees.cpp)
   target_compile_definitions(_core PRIVATE SHIFTGAUGE_VERSION="${SKBUILD_PROJECT_VERSION_FULL}")

@@ -58,6 +58,7 @@ void bind_rounding(py::module_& module);
 void bind_divergence(py::module_& module);
 void bind_inference(py::module_& module);
 void bind_monitor(py::module_& module);
+void bind_neighbours(py::module_& module);
 void bind_trees(py::module_& module);
 
 }  // namespace shiftgauge::bindings

@@ -27,5 +27,6 @@ PYBIND11_MODULE(_core, module) {
   shiftgauge::bindings::bind_divergence(module);
   shiftgauge::bindings::bind_inference(module);
   shiftgauge::bindings::bind_monitor(module);
+  shiftgauge::bindings::bind_neighbours(module);
   shiftgauge::bindings::bind_trees(module);
 }

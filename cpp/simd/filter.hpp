@@ -1,4 +1,4 @@
-// The pass over memory from which order statistics are found with no unpredictable branch.
+// Passes that pick out some values: for order statistics, and for neighbours.
 #pragma once
 
 #include "simd/vector.hpp"
@@ -28,6 +28,58 @@ Tally keep_between(const double* values, Index count, double low, double high, d
     tally.kept += (low <= values[i]) & (values[i] < high);
   }
   return tally;
+}
+
+// Returns a bit for each lane in which a < b.
+template <class T>
+SG_INLINE unsigned lanes_less(Vec<T> a, Vec<T> b) {
+#if SG_AVX512
+  if constexpr (sizeof(T) == 4) {
+    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
+  } else {
+    return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ);
+  }
+#elif SG_AVX2
+  if constexpr (sizeof(T) == 4) {
+    return _mm256_movemask_ps((Floats)(a < b));
+  } else {
+    return _mm256_movemask_pd((Doubles)(a < b));
+  }
+#else
+  unsigned bits = 0;
+  if (any_less(a, b)) {
+    SG_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) bits |= (a[lane] < b[lane]) << lane;
+  }
+  return bits;
+#endif
+}
+
+template <class T>
+Index below(View<const T> strip, const T* row_bounds, const T* col_bounds, Hit* out) {
+  Index count = 0;
+  for (Index j = 0; j < strip.cols; j += kPanel<T>) {
+    Vec<T> of_cols[kPatchVectors];
+    SG_UNROLL for (int v = 0; v < kPatchVectors; ++v) {
+      of_cols[v] = load(col_bounds + j + v * kLanes<T>);
+    }
+    for (Index i = 0; i < strip.rows; ++i) {
+      const Vec<T> of_row = splat(row_bounds[i]);
+      std::uint64_t bits = 0;
+      SG_UNROLL for (int v = 0; v < kPatchVectors; ++v) {
+        const Vec<T> measures = load(strip.data + i * strip.stride + j + v * kLanes<T>);
+        const Vec<T> bounds = of_row < of_cols[v] ? of_cols[v] : of_row;
+        bits |= std::uint64_t{lanes_less<T>(measures, bounds)} << (v * kLanes<T>);
+      }
+      // Most rows have no hit or one, and the first is written without a branch.
+      do {
+        const Index col = j + __builtin_ctzll(bits | 1ull << 63);
+        out[count] = {static_cast<std::uint16_t>(i), static_cast<std::uint16_t>(col)};
+        count += bits != 0;
+        bits &= bits - 1;
+      } while (bits);
+    }
+  }
+  return count;
 }
 
 }  // namespace

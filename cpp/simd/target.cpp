@@ -30,6 +30,7 @@ constexpr Ops<T> kOps{
     .multiply = multiply<T>,
     .slopes = slopes<T>,
     .pull = pull<T>,
+    .below = below<T>,
     .transpose = transpose<T>,
     .largest_magnitude = largest_magnitude<T>,
     .sum = sum<T>,

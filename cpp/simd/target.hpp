@@ -53,6 +53,12 @@ struct Suspects {
   Index end;
 };
 
+// One entry of a strip.
+struct Hit {
+  std::uint16_t row;
+  std::uint16_t col;
+};
+
 // A strip is one panel of rows against several panels of columns. Views of memory that the core
 // owns are padded to whole panels, which these functions may read and write. User memory is never
 // overrun.
@@ -90,6 +96,9 @@ struct Ops {
   // columns. The Manhattan metric takes the sign of the difference.
   void (*pull)(Metric metric, const T* from, const T* to, Index width, View<const T> g, double* out,
                Index out_stride);
+  // Lists the entries that are under their row's bound or their column's, and returns how many
+  // there are. Some may lie in the padding. `out` has room for one more than all.
+  Index (*below)(View<const T> strip, const T* row_bounds, const T* col_bounds, Hit* out);
   // out[j, i] = in[i, j]. Both may be user memory.
   void (*transpose)(View<const T> in, T* out, Index out_stride);
 

@@ -17,6 +17,7 @@ from shiftgauge._engine.data.inputs import (
 from shiftgauge._engine.data.outputs import delivered, empty, narrowed, result_dtype
 from shiftgauge._engine.data.sample import Sample, device_of
 from shiftgauge._engine.host import inner_products, measure_quantiles, small_gram, trace_km
+from shiftgauge._engine.neighbours import in_balls, nearest
 from shiftgauge._engine.plan import generator
 from shiftgauge._engine.primitives import (
     band,
@@ -58,12 +59,14 @@ __all__ = [
     "gather",
     "generator",
     "gradient",
+    "in_balls",
     "inner_products",
     "margins",
     "margins_by_kernel",
     "matmul",
     "measure_quantiles",
     "narrowed",
+    "nearest",
     "pair_cost",
     "passes_for",
     "portable",
