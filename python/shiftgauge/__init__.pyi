@@ -92,6 +92,16 @@ from ._stats.inference.relative import (
     relative_mmd_test as relative_mmd_test,
 )
 from ._stats.inference.two_sample import MMDTest as MMDTest, mmd_test as mmd_test
+from ._stats.local.fidelity import (
+    PrecisionRecall as PrecisionRecall,
+    precision_recall as precision_recall,
+)
+from ._stats.local.herding import prototypes as prototypes
+from ._stats.local.regions import (
+    Region as Region,
+    ShiftedRegions as ShiftedRegions,
+    shifted_regions as shifted_regions,
+)
 from ._stats.mmd.estimators import (
     cmmd as cmmd,
     kid as kid,

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from shiftgauge import _engine
-from shiftgauge._base.types import Doubles, Flags, Indices
+from shiftgauge._base.types import Doubles, Flags, Floats, Indices
 from shiftgauge._stats.inference import permutation
 from shiftgauge._stats.inference.permutation import Splits
 from shiftgauge._stats.units import Units
@@ -37,6 +37,11 @@ class Resamples:
         sizes = np.bincount(self.bins, minlength=self.n_bins).astype(np.float64)
         self.target_size: Doubles = self.in_target(sizes[None])[0]
         """The number of rows in each resample's target."""
+
+    def sides(self) -> Floats:
+        """Return whether each bin is in the target, less its mean, as [bin, resample]."""
+        centred = self._in_target - self._in_target.mean(axis=0)
+        return np.ascontiguousarray(centred.T, np.float32)
 
     def by_bin(self, cells: Indices, n_cells: int, rows: Indices | slice = slice(None)) -> Doubles:
         """Return how many of these rows lie in each cell, as [cell, bin]."""

@@ -1,0 +1,1 @@
+"""Where two samples differ, and which rows stand for one: regions, fidelity and prototypes."""
