@@ -67,8 +67,8 @@ def test_columns_can_be_chosen(mmd):
     ("odd", "message"),
     [
         (None, "missing cell at row 7"),
-        ([np.nan] * 4, "missing cell at row 7"),
-        ([1.5], "holds list"),
+        ([np.nan] * 4, "lacks a number at row 7"),
+        ([1.5], "1 numbers, and not 4, at row 7"),
     ],
 )
 def test_a_row_without_a_whole_vector_is_refused(odd, message, mmd):

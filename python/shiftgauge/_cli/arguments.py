@@ -40,6 +40,7 @@ _EXAMPLES = {
   shiftgauge mmd real.npy generated.npy
   shiftgauge mmd real.npy generated.npy --sigma 10 --pvalue --json
   shiftgauge mmd a.npy b.npy --pvalue --sketch
+  shiftgauge mmd may/ 'june/part-*.parquet' --column embedding --kernel energy
   shiftgauge mmd a.npy b.npy --pvalue --memory 1GB --checkpoint job.ckpt --scheduler HOST:8786""",
     "groups": """\
   shiftgauge groups cells.parquet --by gene --control non-targeting --out hits.csv
@@ -164,7 +165,7 @@ def parser() -> argparse.ArgumentParser:
     monitor = command("monitor", "judge each period of a log, and gather the alarms into episodes")
     forget = command("forget", "set periods of a history aside, without deleting them")
     show = command("show", "describe a reference, a history, a detector or a checkpoint")
-    mmd = command("mmd", "the unbiased Gaussian MMD^2 between two numeric arrays, as they are")
+    mmd = command("mmd", "the unbiased MMD^2 between two numeric arrays, as they are")
     groups = command("groups", "test each of many groups of rows against one control")
     info = command("info", "the version, SIMD target and thread count")
 
@@ -367,9 +368,21 @@ def _add_periods(command: argparse.ArgumentParser) -> None:
 
 
 def _add_mmd(command: argparse.ArgumentParser) -> None:
-    command.add_argument("a", metavar="A", help=".npy, .npz, or a table of numbers")
+    command.add_argument(
+        "a",
+        metavar="A",
+        help=".npy, safetensors or Parquet, also as a folder or a quoted pattern; or any table",
+    )
     command.add_argument("b", metavar="B")
+    command.add_argument(
+        "--column",
+        metavar="NAME",
+        dest="columns",
+        action="append",
+        help="the column of vectors, or the tensor, to stream",
+    )
     _add_lists(command, "--columns", "--ignore")
+    _add_kernel(command)
     command.add_argument(
         "--sigma",
         metavar="S",
@@ -379,7 +392,7 @@ def _add_mmd(command: argparse.ArgumentParser) -> None:
     command.add_argument(
         "--pvalue",
         action="store_true",
-        help="also run the permutation test; without --sigma it adapts over four bandwidths",
+        help="also run the permutation test, which adapts unless given --kernel or --sigma",
     )
     command.add_argument(
         "--sketch",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import importlib.util
 import json
 import os
@@ -119,19 +120,24 @@ def mmd(given: Namespace) -> int:
     files = _file(given, given.a, first=True), _file(given, given.b)
     batch = _stated(given, "precision", "memory", "checkpoint")
     facts: dict[str, Any]
+    kernel = getattr(sg, KERNELS[given.kernel or "gaussian"])()
+    if given.sigma and "sigma" not in vars(kernel):
+        raise ValueError(f"--kernel {given.kernel} has no bandwidth, so it takes no --sigma")
+    kernel = dataclasses.replace(kernel, sigma=given.sigma) if given.sigma else kernel
     with _connected(given.scheduler) as client, sg.config(**batch, cluster=client):
         samples = sg.read_samples(*files, **_options(given, *files))
-        x, y, kernel = samples.x, samples.y, sg.Gaussian(given.sigma)
+        x, y = samples.x, samples.y
         sketch = given.sketch and x.size + y.size > _MOST_UNSKETCHED
         if given.pvalue:
-            fixed = kernel if given.sigma else None
+            fixed = kernel if given.sigma or given.kernel else None
             method: Any = "sketch" if sketch else "permutation"
             test = sg.mmd_test(x, y, kernel=fixed, method=method, rng=given.seed)
-            facts = {"mmd2": test.mmd2, "pvalue": test.pvalue, "sigma": vars(test.kernel)["sigma"]}
+            kernel, facts = test.kernel, {"mmd2": test.mmd2, "pvalue": test.pvalue}
         else:
             kernel, method = kernel.resolve(x, y), "sketch" if sketch else "unbiased"
-            value = sg.mmd2(x, y, kernel=kernel, estimator=method, rng=given.seed)
-            facts = {"mmd2": value, "sigma": kernel.sigma}
+            facts = {"mmd2": sg.mmd2(x, y, kernel=kernel, estimator=method, rng=given.seed)}
+    name, sigma = type(kernel).__name__, vars(kernel).get("sigma")
+    facts |= {"sigma": sigma, "kernel": name}
     left_out = {str(name): reason for name, reason in samples.left_out.items()}
     if given.json:
         facts |= {"left_out": left_out, "n_source": x.size, "n_target": y.size}
@@ -139,8 +145,8 @@ def mmd(given: Namespace) -> int:
         return 0
     pvalue = f", p = {facts['pvalue']:.3g}" if given.pvalue else ""
     print(
-        f"MMD^2 = {facts['mmd2']:.6g}{pvalue} ({'sketched' if sketch else 'unbiased'}; Gaussian, "
-        f"sigma = {facts['sigma']:.6g}; {x.size:,} and {y.size:,} rows)"
+        f"MMD^2 = {facts['mmd2']:.6g}{pvalue} ({'sketched' if sketch else 'unbiased'}; {name}"
+        f"{f', sigma = {sigma:.6g}' if sigma else ''}; {x.size:,} and {y.size:,} rows)"
     )
     if left_out:
         print(escaped(f"Left out: {', '.join(f'{k} ({why})' for k, why in left_out.items())}"))

@@ -46,6 +46,20 @@ def two_dimensional(name: str, array: Any) -> Any:
     return array
 
 
+def stacked_vectors(name: str, grid: Any) -> Any:
+    """Return a grid of objects as a matrix, if it is one column that holds vectors."""
+    cells = grid[:, 0]
+    first = next((own for own in cells if isinstance(own, (list, tuple, np.ndarray))), None)
+    if first is None or grid.shape[1] > 1:
+        return None
+    for row, own in enumerate(cells):
+        if not isinstance(own, (list, tuple, np.ndarray)):
+            raise ValueError(f"{name} has no vector at row {row}; drop or fill it")
+        if len(own) != len(first):
+            raise ValueError(f"{name} has {len(own)} numbers at row {row}, and not {len(first)}")
+    return two_dimensional(name, np.array(cells.tolist()))
+
+
 def is_plain(data: Data) -> bool:
     """Return whether the data is a float matrix that the core can read as it is."""
     if type(data) is not np.ndarray or data.ndim != 2 or not data.size:

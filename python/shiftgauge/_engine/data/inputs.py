@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import os
 from collections.abc import Hashable, Mapping, Sequence
 from typing import NoReturn
 
@@ -16,7 +17,9 @@ from shiftgauge._engine.data import arrays, maps, rounding
 from shiftgauge._engine.data.mapped import Mapped
 from shiftgauge._engine.data.rounding import LARGEST_EXACT, require_exact_enough
 from shiftgauge._engine.data.sample import FEWEST_CELLS, Compact, Sample, split_among
+from shiftgauge._engine.data.sharded import Sharded
 from shiftgauge._engine.data.sparse import as_sparse
+from shiftgauge._engine.files.shards import Shards
 
 
 class NotFiniteError(ValueError):
@@ -25,10 +28,20 @@ class NotFiniteError(ValueError):
 
 def as_sample(name: str, data: Data, columns: list[Hashable] | None = None) -> Sample:
     """Return the user's data as a sample, or raise an error that names what is wrong with it."""
+    name, data = _opened(name, data)
     sample = _finite_sample(name, data, columns)
     if sample.magnitude >= LARGEST_EXACT:
         require_exact_enough([data], [sample])
     return sample
+
+
+def _opened(name: str, data: Data) -> tuple[str, Data]:
+    """Return a path's rows under the path's name, and anything else as it is."""
+    if type(data) is np.ndarray or not isinstance(data, (str, os.PathLike)):
+        return name, data
+    from shiftgauge._engine.files.opening import rows_in
+
+    return os.fsdecode(data), rows_in(data)
 
 
 def _finite_sample(name: str, data: Data, columns: list[Hashable] | None) -> Sample:
@@ -41,10 +54,17 @@ def _finite_sample(name: str, data: Data, columns: list[Hashable] | None) -> Sam
             return _scanned(chunked.as_chunked(name, data))
         if hasattr(type(data), "tocsr"):
             return _scanned(as_sparse(name, data))
+        if isinstance(data, Shards):
+            double = arrays.is_double(name, arrays.two_dimensional(name, data).read_as)
+            return _scanned(Sharded(name, data, 0.0, None, double))
         if arrays.is_on_gpu(data):
             return _finite_residents({name: data})[0]
         columns = arrays.column_names(data)
     grid = arrays.as_grid(name, data)
+    if grid.dtype.kind == "O" and (vectors := arrays.stacked_vectors(name, grid)) is not None:
+        grid = vectors
+    if columns and len(columns) != grid.shape[1]:  # Its one column holds vectors.
+        columns = None
     if grid.base is not None and columns is None and maps.streams(grid):
         return _scanned(Mapped(name, grid, 0.0, None, arrays.is_double(name, grid.dtype)))
     if grid.size >= FEWEST_CELLS and columns is None and arrays.is_compact(grid):
@@ -90,10 +110,11 @@ def refuse_non_finite(sample: Sample, first_row: int = 0) -> NoReturn:
 
 def as_samples(named: Mapping[str, Data]) -> list[Sample]:
     """Return samples that have the same columns, and in which equal values are equal."""
-    given = list(named.values())
+    given: Sequence[Data] = list(named.values())
     if all(arrays.is_on_gpu(data) and data.device == given[0].device for data in given):
         return reconciled(given, _finite_residents(named))
-    samples = [_finite_sample(name, data, None) for name, data in named.items()]
+    names, given = zip(*map(_opened, named, given), strict=True)
+    samples = [_finite_sample(name, data, None) for name, data in zip(names, given, strict=True)]
     first = samples[0]
     for data, sample in zip(given, samples, strict=True):
         plain = data is sample.values and sample.magnitude < LARGEST_EXACT

@@ -65,6 +65,8 @@ def _formats(data: Data, sample: Sample) -> list[Format]:
     if isinstance(data, Sample):
         return [_format_of(np.dtype(data.dtype))]
     names = arrays.column_names(data)
+    if sample.width > 1 and (np.ndim(data) == 1 or len(names or ()) == 1):  # a column of vectors
+        return [_format_of(np.asarray(np.asarray(data).flat[0]).dtype)]
     if names is None or (types := _column_types(data)) is None:
         return [_format_of(_one_type(data))]
     formats = [_format_of(dtype) for dtype in types]

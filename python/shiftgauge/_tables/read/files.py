@@ -35,7 +35,9 @@ def table_in(file: TableFile) -> Table:
 
         stated = dataclasses.replace(file, delimiter="\t", decimal=".")  # as `as_text` writes
         return delimited.of_text(path, sheets.as_text(path, file.sheet), stated)
-    if os.path.isdir(path):
+    if is_array_file(path):
+        table = held_table(path, read_array(path))
+    elif os.path.isdir(path):
         table = held_table(path, formats.directory(path))
     elif suffix in (".parquet", ".pq"):
         table = held_table(path, formats.parquet(path))
@@ -43,8 +45,6 @@ def table_in(file: TableFile) -> Table:
         table = held_table(path, formats.feather(path))
     elif path.lower().removesuffix(".gz").endswith(_JSON):
         table = json_files.read(path, file)
-    elif is_array_file(path):
-        table = held_table(path, read_array(path))
     else:
         return delimited.read(path, file)
     return dataclasses.replace(table, from_file=True, decimal=file.decimal, missing=file._markers())
@@ -63,8 +63,9 @@ def read_table(
     """Read a file as the command does, and return it as an Arrow table.
 
     It reads CSV, TSV, JSON, JSON Lines, Parquet files and directories, Feather, Arrow streams,
-    spreadsheets, ``.npy`` and ``.npz``. Numbers in text are parsed, and missing values become
-    nulls. Dates, and codes such as "007", stay text. The parameters are those of `TableFile`.
+    spreadsheets, ``.npy``, ``.npz`` and safetensors. Numbers in text are parsed, and missing values
+    become nulls. Dates, and codes such as "007", stay text. The parameters are those of
+    `TableFile`.
     """
     stated: dict[str, Any] = {"encoding": encoding, "delimiter": delimiter, "decimal": decimal}
     stated |= {"header": header, "missing": missing, "sheet": sheet}

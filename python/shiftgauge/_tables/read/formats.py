@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import os
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote
@@ -13,17 +13,12 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.dataset
 
+from shiftgauge._engine.files.listing import require_no_log
 from shiftgauge._tables import arrow
 
 _FEATHER_MARK = b"ARROW1"  # A stream holds the same batches, without this mark and an index.
 
 _NULL_PARTITION = "__HIVE_DEFAULT_PARTITION__"
-# These formats keep a log of which files count. For each: what marks its folder, and its reader.
-_LOGGED_FORMATS = {
-    "a Delta Lake": ("_delta_log", "deltalake"),
-    "an Iceberg": ("metadata/*.metadata.json*", "pyiceberg"),
-    "a Hudi": (".hoodie*", "hudi"),
-}
 
 
 def parquet(path: str) -> Any:
@@ -81,7 +76,7 @@ def directory(path: str) -> Any:
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{path} is not a directory of Parquet files: {error}") from None
     files = sorted(map(Path, listed))
-    _require_no_log(path, root, files)
+    require_no_log(path, root, files)
     if not files:
         raise ValueError(f"{path} is a directory with no Parquet files")
     labels = [os.path.join(path, file.relative_to(root)) for file in files]
@@ -92,25 +87,6 @@ def directory(path: str) -> Any:
             if name not in parts[label].column_names:
                 parts[label] = parts[label].append_column(name, pa.repeat(value, len(parts[label])))
     return _joined(parts)
-
-
-def _require_no_log(path: str, root: Path, files: Iterable[Path]) -> None:
-    """Refuse a table, or a partition of one, whose files also hold rows that were deleted."""
-    top = root
-    while "=" in top.name:
-        top = top.parent
-    if top.name == "data":  # Iceberg keeps its files there, beside the log.
-        top = top.parent
-    folders = {folder for file in files for folder in file.parents if folder.is_relative_to(top)}
-    for folder in sorted(folders | {root}):
-        for kind, (mark, library) in _LOGGED_FORMATS.items():
-            if any(folder.glob(mark)):
-                where = "is" if folder == root else f"has the files of {folder}, which is"
-                raise ValueError(
-                    f"{path} {where} {kind} table, whose files also hold rows that were deleted or "
-                    f"overwritten; read it with a library such as {library}, and pass that frame "
-                    "or save it as one Parquet file"
-                )
 
 
 def _partition_values(root: Path, files: list[Path]) -> dict[str, Any]:

@@ -1,0 +1,1 @@
+"""Files of vectors, opened as matrices that stay on disk."""
