@@ -13,6 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from shiftgauge._base.types import Doubles
+from shiftgauge._drift.signals.places import MEASURE
 from shiftgauge._drift.signals.signal import Signal
 
 # A few batches understate how far a volatile column can move. So the spread of each of these
@@ -87,6 +88,8 @@ def standing(batch: Profile, past: Sequence[Profile], absent: Collection[Hashabl
 def _scores(batches: Sequence[Profile], absent: Collection[Hashable]) -> tuple[list[Key], Doubles]:
     """Return the departures' keys, and each batch's scores against the others as [batch, key]."""
     keys = list(dict.fromkeys(key for each in batches for key in each.departures))
+    # A calibration of version 0.1.0 did not look for regions, so it has no bar for them.
+    keys = [k for k in keys if k.measure != MEASURE or any(k in b.departures for b in batches[1:])]
     if absent:  # The joint size takes every column.
         keys = [k for k in keys if k.measure != "size" and set(absent).isdisjoint(k.columns())]
     values = np.array([[each.departures.get(key, 0.0) for key in keys] for each in batches])

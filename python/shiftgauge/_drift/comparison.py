@@ -222,6 +222,8 @@ def report(within: Narrowed, rng: Seed, baseline: Baseline | None = None) -> Rep
     by_name = {pair.name: pair for pair in pairs}
     ranked = [by_name[name] for name in column_pvalues]
     features = [explain.feature(pair, column_pvalues[pair.name]) for pair in ranked]
+    scans = {own.column: own.places for own in watched if own.places and not own.segment}
+    features = [explain.with_regions(own, scans.get(own.name), found, rng) for own in features]
     features.sort(key=lambda own: (own.pvalue > Thresholds().alpha, -own._shown_gap()))
     source_rows, target_rows = explain.telling_rows(ranked, source, target, together, rng)
     return dataclasses.replace(

@@ -10,6 +10,7 @@ import numpy as np
 
 from shiftgauge._base.types import Doubles, Indices
 from shiftgauge._drift.signals import gaps
+from shiftgauge._report.periods import counted
 from shiftgauge._report.records import Finding, fact
 from shiftgauge._tables.pairing import Pair
 
@@ -117,6 +118,14 @@ def shifted(pair: Pair) -> Told:
         before, after = (_quantiles(pair, counts, [0.5])[0] for counts in pair.counts)
         figures |= {"source_median": before, "target_median": after}
     return Told(f"{subject(pair.name)} has shifted: {_of_values(pair)}", figures)
+
+
+def with_regions(told: Told, sides: Sequence[int]) -> Told:
+    """Return what is said of an embedding, with the count of its regions on each side."""
+    counts = {"more": sum(sides), "fewer": len(sides) - sum(sides)}
+    said = [f"{words} rows in {counted(n, 'region')}" for words, n in counts.items() if n]
+    text = f"{told.text}; the target has {', and '.join(said)}" if said else told.text
+    return told._replace(text=text, figures=told.figures | {"n_regions": len(sides)})
 
 
 def constant(pair: Pair, code: int) -> Told:

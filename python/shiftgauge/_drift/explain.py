@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import itertools
 import math
 from collections.abc import Sequence
@@ -14,9 +15,10 @@ from shiftgauge._drift import describe
 from shiftgauge._drift.describe import apart, shares_of
 from shiftgauge._drift.signals import gaps
 from shiftgauge._drift.signals.joint import Joint
+from shiftgauge._drift.signals.places import Places
 from shiftgauge._report.records import Bar, Feature, Row
 from shiftgauge._stats.embeddings.functions import witness
-from shiftgauge._tables.pairing import Pair
+from shiftgauge._tables.pairing import Pair, Paired
 from shiftgauge._tables.selection import Selection
 
 _WITNESS_POINTS = 1000  # The witness function is built from this many rows of each sample.
@@ -45,6 +47,16 @@ def feature(pair: Pair, pvalue: float) -> Feature:
         _bars=chart.bars,
         _edges=chart.edges,
     )
+
+
+def with_regions(
+    shown: Feature, places: Places | None, found: Paired, rng: np.random.Generator
+) -> Feature:
+    """Return a column with its regions and their picture, if it has any."""
+    regions = places.regions(found.source, found.target, shown.pvalue) if places else ()
+    if not places or not regions:
+        return shown
+    return dataclasses.replace(shown, regions=regions, _dots=places.dots(rng))
 
 
 def telling_rows(

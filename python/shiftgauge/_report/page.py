@@ -53,6 +53,7 @@ def template(name: str) -> jinja2.Template:
         "text": printable,
         "by_gap": text.by_gap,
         "with_reason": text.with_reason,
+        "region_words": text.region_words,
         "percent": "{:.1%}".format,
         "cell": _cell,
         "null_plot": _null_plot,

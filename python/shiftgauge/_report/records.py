@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, NamedTuple
 
 from shiftgauge._base.result import Result, printable
+from shiftgauge._stats.local.regions import Region
 
 
 class Bar(NamedTuple):
@@ -35,6 +36,10 @@ class Feature(Result):
     """The share of missing cells in the source and in the target."""
     net_gap: float | None = None
     """The part of `gap` beyond what chance gives, scaled to run from 0 to 1."""
+    regions: tuple[Region, ...] = field(default=(), compare=False)
+    """Of an embedding that has shifted, the places where either table has too many rows."""
+    _dots: tuple[tuple[float, float, int, int], ...] = ()
+    """Their picture: some rows' places on a plane, each with its side and its region or 0."""
     _bars: tuple[Bar, ...]
     _edges: tuple[str, ...] = ()
     """If the bars are intervals, the number between each and the next."""
@@ -42,6 +47,9 @@ class Feature(Result):
     def _shown_gap(self) -> float:
         """Return the gap net of chance, which the oldest pickles lack."""
         return self.gap if self.net_gap is None else self.net_gap
+
+    def _without_texts(self) -> Feature:
+        return replace(self, regions=tuple(replace(own, texts=()) for own in self.regions))
 
     def __getstate__(self) -> dict[str, Any]:
         # The bars are stored as plain tuples, so that a pickle names no private class.

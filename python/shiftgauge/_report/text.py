@@ -13,6 +13,7 @@ from shiftgauge._report.acceptance import CONSEQUENCE
 from shiftgauge._report.periods import Entry, Episode, counted, latest, listed
 from shiftgauge._report.policy import ACCEPTED
 from shiftgauge._report.records import Feature, Finding
+from shiftgauge._stats.local.regions import Region
 
 if TYPE_CHECKING:
     from shiftgauge._report.report import Report
@@ -39,6 +40,7 @@ def of_report(report: Report, verdict: Verdict, failed: str) -> str:
         str(report.performance or ""),
         paragraphs(*map(headline_of, report.other_metrics)),
         _feature_table(by_gap(report.features)) if report.features else "",
+        *(_regions(own) for own in report.features if verdict._is_real(own.pvalue)),
         paragraphs(*_remarks(report, verdict)),
     ]
     return "\n\n".join(filter(None, parts))
@@ -84,6 +86,22 @@ def _feature_table(features: Sequence[Feature]) -> str:
     if len(features) > _MOST_FEATURES:
         text += f"\n... and {len(features) - _MOST_FEATURES:,} more columns"
     return text
+
+
+def region_words(region: Region) -> str:
+    """Return a region's counts and examples, without their texts."""
+    what, side = ("more", "target") if region.side == "y" else ("fewer", "source")
+    return (
+        f"{what} rows, {len(region.x_rows):,} to {len(region.y_rows):,} (p = {region.pvalue:.3g}), "
+        f"such as the {side}'s {', '.join(map(str, region.examples[:3]))}"
+    )
+
+
+def _regions(feature: Feature) -> str:
+    lines = [f"  {region_words(own)}" for own in feature.regions[:_MOST_FEATURES]]
+    if (n_more := len(feature.regions) - _MOST_FEATURES) > 0:
+        lines.append(f"  ... and {n_more:,} more")
+    return "\n".join([f"Regions of {printable(feature.name)}:", *lines]) if lines else ""
 
 
 def _remarks(report: Report, verdict: Verdict) -> list[str]:

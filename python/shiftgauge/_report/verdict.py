@@ -119,7 +119,8 @@ class Verdict(Result):
         return page.of_verdicts([self._shown(rows=False)], whole=False)
 
     def _shown(self, rows: bool) -> Verdict:
-        bare = dataclasses.replace(self._report, source_rows=(), target_rows=())
+        features = tuple(own._without_texts() for own in self._report.features)
+        bare = dataclasses.replace(self._report, source_rows=(), target_rows=(), features=features)
         return self if rows else dataclasses.replace(self, _report=bare)
 
     def _leading(self) -> list[Finding]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import functools
 from collections.abc import Callable
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from shiftgauge._base.types import Doubles, Indices
 from shiftgauge._drift import describe
-from shiftgauge._drift.signals import gaps
+from shiftgauge._drift.signals import gaps, places
 from shiftgauge._drift.signals.signal import Signal, angle
 from shiftgauge._stats.inference import family
 from shiftgauge._stats.inference.family import Resamples
@@ -29,10 +30,13 @@ FEW_NUMBERS = 10
 """So few different numbers may be codes, where any change looks like a pile."""
 
 
-def of_column(pair: Pair, resamples: Resamples) -> list[Signal]:
+def of_column(pair: Pair, resamples: Resamples, rng: np.random.Generator) -> list[Signal]:
     """Return all the signals that this column's values allow."""
     column = _Column(pair, resamples)
-    signals = [column.missing(), column.distribution()]
+    distribution = column.distribution()
+    if pair.kind == "embedding" and (found := places.Places.of(pair, resamples, rng)):
+        distribution = _with_places(distribution, found)
+    signals = [column.missing(), distribution]
     if pair.counts[:, 1:].any(axis=1).all():
         if pair.kind == "numeric":
             are_codes = len(pair.levels) <= FEW_NUMBERS
@@ -41,6 +45,17 @@ def of_column(pair: Pair, resamples: Resamples) -> list[Signal]:
         elif pair.kind == "categorical":
             signals += [column.constant(), column.new_values()]
     return [signal for signal in signals if signal is not None]
+
+
+def _with_places(signal: Signal, found: places.Places) -> Signal:
+    """Return an embedding's signal, which then also watches for regions."""
+    return dataclasses.replace(
+        signal,
+        evidence=np.maximum(signal.evidence, found.evidence),
+        departures=signal.departures | {places.MEASURE: found.departure},
+        words=lambda: describe.with_regions(signal.words(), [own.side for own in found.outlines()]),
+        places=found,
+    )
 
 
 class _Column:

@@ -20,7 +20,7 @@ def signals_of(
     """Return every signal but that of the joint test."""
     resamples = Resamples(units, splits)
     return [
-        *(signal for pair in pairs for signal in of_columns.of_column(pair, resamples)),
+        *(signal for pair in pairs for signal in of_columns.of_column(pair, resamples, rng)),
         *of_rows.duplicates(pairs, resamples),
         *of_rows.dependences(pairs, resamples, rng),
     ]

@@ -11,6 +11,7 @@ import numpy as np
 
 from shiftgauge._base.types import Doubles
 from shiftgauge._drift.describe import Told
+from shiftgauge._drift.signals.places import Places
 from shiftgauge._stats.inference import family
 
 OF_ONE_COLUMN = ("constant", "missing", "range", "new-value", "column")
@@ -41,6 +42,8 @@ class Signal:
     """The kinds of finding on its columns that would account for it, if they were as sure."""
     segment: tuple[Hashable, Any] | None = None
     """The column and the value of the rows that it is taken on, unless it is taken on all."""
+    places: Places | None = None
+    """The scan for regions, if the column is an embedding."""
 
     def columns(self) -> tuple[Hashable, ...]:
         if self.kind == "dependence" and isinstance(self.column, tuple):
