@@ -53,6 +53,7 @@ nav:
   - Samples:
       - docs/mmd.md
       - docs/tests.md
+      - docs/embeddings.md
       - docs/groups.md
       - docs/bounds.md
       - docs/theory.md
@@ -75,6 +76,7 @@ nav:
       - docs/evidence/sketch.md
       - docs/evidence/batch.md
       - docs/evidence/tests.md
+      - docs/evidence/embeddings.md
       - docs/evidence/context.md
       - docs/evidence/tables.md
       - docs/evidence/timeline.md

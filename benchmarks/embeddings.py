@@ -35,7 +35,7 @@ def definitions(part: str) -> np.ndarray:
     return np.load(cache)
 
 
-def topics(fewest: int = 150, most: int = 600) -> dict[str, np.ndarray]:
+def topics(fewest: int, most: int) -> dict[str, np.ndarray]:
     """Return the rows of the nouns that are kinds of one thing, such as of fish. None is in two."""
     entries = (line.partition(" | ")[0].split() for line in _lines("noun"))
     rows = {words[0]: row for row, words in enumerate(entries)}

@@ -20,6 +20,14 @@ from tests.support import release
 ROOT = Path(__file__).parent.parent
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted(ROOT.glob("docs/**/*.md"))]
 TUTORIAL = ROOT / "docs/tutorial.md"
+# It stands in for the language model, which is too large for the tests to need.
+WORD_COUNTS = """
+from sklearn.feature_extraction.text import HashingVectorizer
+
+class SentenceTransformer(str):
+    def encode(self, texts, normalize_embeddings):
+        return HashingVectorizer(n_features=64).transform(texts).toarray()
+"""
 
 
 def snippets(page):
@@ -98,8 +106,14 @@ def test_example(script, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     if "import torch" in script.read_text():
         pytest.importorskip("torch")
-    n_seeds = ["1"] if script.name == "torch_losses.py" else []
-    assert output_of(sys.executable, script, *n_seeds)
+    given = ["1"] if script.name == "torch_losses.py" else []
+    if script.name == "new_topics.py":
+        Path("sentence_transformers.py").write_text(WORD_COUNTS)
+        monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+        given = ["before.txt", "after.txt"]
+        for name, topic in zip(given, ("cats and dogs", "ships at sea"), strict=True):
+            Path(name).write_text("".join(f"a line on {topic}, number {k}\n" for k in range(60)))
+    assert output_of(sys.executable, script, *given)
 
 
 def test_the_reference_pages_have_every_name_and_flag():

@@ -124,7 +124,8 @@ def with_regions(told: Told, sides: Sequence[int]) -> Told:
     """Return what is said of an embedding, with the count of its regions on each side."""
     counts = {"more": sum(sides), "fewer": len(sides) - sum(sides)}
     said = [f"{words} rows in {counted(n, 'region')}" for words, n in counts.items() if n]
-    text = f"{told.text}; the target has {', and '.join(said)}" if said else told.text
+    opening = told.text.partition(": vectors of")[0]
+    text = f"{opening}: the target has {', and '.join(said)}" if said else told.text
     return told._replace(text=text, figures=told.figures | {"n_regions": len(sides)})
 
 

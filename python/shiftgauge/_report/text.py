@@ -92,8 +92,8 @@ def region_words(region: Region) -> str:
     """Return a region's counts and examples, without their texts."""
     what, side = ("more", "target") if region.side == "y" else ("fewer", "source")
     return (
-        f"{what} rows, {len(region.x_rows):,} to {len(region.y_rows):,} (p = {region.pvalue:.3g}), "
-        f"such as the {side}'s {', '.join(map(str, region.examples[:3]))}"
+        f"{what} rows, from {len(region.x_rows):,} to {len(region.y_rows):,} "
+        f"(p = {region.pvalue:.3g}); see the {side}'s rows {', '.join(map(str, region.examples[:3]))}"
     )
 
 
