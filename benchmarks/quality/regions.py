@@ -24,7 +24,7 @@ BANDS = [0, 0.5, 0.7, 0.85, 1]
 
 def draws(count: int, n_topics: int, least: float = 0) -> Iterator[tuple[Any, Any, float]]:
     """Yield x, a y whose first rows are of new topics, and the least tightness among those."""
-    rows, rng = embeddings.definitions("noun"), np.random.default_rng(0)
+    rows, rng = embeddings.definitions("noun"), np.random.default_rng(1)
     topics = list(embeddings.topics(25, 80).values())
     if least:
         topics = [own for own in topics if tightness(rows, rng, own) > least]

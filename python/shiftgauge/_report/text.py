@@ -91,9 +91,10 @@ def _feature_table(features: Sequence[Feature]) -> str:
 def region_words(region: Region) -> str:
     """Return a region's counts and examples, without their texts."""
     what, side = ("more", "target") if region.side == "y" else ("fewer", "source")
+    examples = ", ".join(map(str, region.examples[:3]))
     return (
         f"{what} rows, from {len(region.x_rows):,} to {len(region.y_rows):,} "
-        f"(p = {region.pvalue:.3g}); see the {side}'s rows {', '.join(map(str, region.examples[:3]))}"
+        f"(p = {region.pvalue:.3g}); see the {side}'s rows {examples}"
     )
 
 

@@ -1,7 +1,8 @@
 """From the neighbourhoods that a scan found to whole regions, one for each topic.
 
-The rows around them that share the excess are *hot*. Two hot rows are in one region if each is the
-other's neighbour. A loose row or a fragment then joins the region that its neighbours are in.
+The rows around them that share the excess are *hot*. Two hot rows are in one fragment if they are each
+other's neighbours and share many more. A fragment that leans on others then joins the nearest, until
+each region stands by itself.
 """
 
 from __future__ import annotations
@@ -15,7 +16,8 @@ from shiftgauge._base.types import Doubles, Flags, Floats, Indices
 from shiftgauge._stats.local.scan import NARROW, Scan, averaging
 
 _HOT = 0.5  # A hot row has this share of the excess that the found centres typically have.
-_PULL = 0.3  # A fragment joins a region that holds this share of its neighbours.
+_SHARED = 7  # of their neighbours
+_PULL = 0.15  # A fragment leans on others if they hold this share of its neighbours.
 _EXAMPLES = 5
 _ROUNDING = 1e-4
 
@@ -83,8 +85,9 @@ def _joined(graph: Indices, is_hot: Flags) -> Indices:
     size, near = len(graph), graph[is_hot, 1:NARROW]
     starts, ends = np.repeat(np.flatnonzero(is_hot), near.shape[1]), near.ravel()
     starts, ends = starts[is_hot[ends]], ends[is_hot[ends]]
-    edges = csr_array((np.ones(len(starts)), (starts, ends)), (size, size))
-    count, regions = connected_components(edges.multiply(edges.T), directed=False)
+    shared = (graph[starts, :NARROW, None] == graph[ends, None, :NARROW]).sum(axis=(1, 2))
+    close = csr_array((np.ones(len(starts)) * (shared >= _SHARED), (starts, ends)), (size, size))
+    count, regions = connected_components(close.multiply(close.T) > 0, directed=False)
     while True:
         is_across = regions[starts] != regions[ends]
         pairs = regions[starts[is_across]], regions[ends[is_across]]
@@ -92,9 +95,10 @@ def _joined(graph: Indices, is_hot: Flags) -> Indices:
         # Each joins only the one that pulls most, so that no row bridges two regions.
         order = np.lexsort([-pulls.data, pulls.row])
         best = order[np.unique(pulls.row[order], return_index=True)[1]]
-        best = best[
-            pulls.data[best] >= _PULL * near.shape[1] * np.bincount(regions)[pulls.row[best]]
-        ]
+        leans = np.bincount(pairs[0], minlength=count) >= _PULL * near.shape[1] * np.bincount(
+            regions
+        )
+        best = best[leans[pulls.row[best]]]
         if not len(best):
             return regions
         links = csr_array((pulls.data[best], (pulls.row[best], pulls.col[best])), (count, count))
