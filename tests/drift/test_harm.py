@@ -77,6 +77,13 @@ def test_late_labels_open_an_episode_and_fail_their_run_and_leave_the_verdicts(t
     timeline.to_html(tmp_path / "page.html")
     timeline.to_metrics(tmp_path / "m.prom")
     assert 'shiftgauge_least_drop{metric="accuracy"} 0.' in (tmp_path / "m.prom").read_text()
+    assert "This run's labels show harm in" in str(timeline)
+    labels = pd.concat(log)[["id", "label"]]
+    assert reference.monitor([], labels=labels, **options).shifted()  # A retry fails too.
+    with pytest.warns(UserWarning, match="had no row"):
+        astray = reference.monitor([], labels=labels.assign(id=-labels.id), **options)
+    with pytest.raises(ValueError, match="none of the labels' keys"):
+        astray.shifted()
     assert not reference.monitor(unlabeled(days([0], 5)[0]), **options).shifted()
 
 

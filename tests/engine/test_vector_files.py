@@ -166,3 +166,9 @@ def test_the_command_takes_a_column_and_a_kernel(capsys):
     assert "Laplace, sigma = 2;" in capsys.readouterr().out
     assert main(["mmd", *paths, "--kernel", "energy", "--sigma", "2"]) == 2
     assert "takes no --sigma" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize("layout", ["folder", "pattern"])
+def test_a_table_has_its_shards_in_the_same_order(layout):
+    table = sg.read_table(stored("x", X, ".parquet", layout))
+    np.testing.assert_array_equal(table["v"].to_pylist(), X)

@@ -138,3 +138,28 @@ def test_prototypes_are_different_rows():
     assert sorted(sg.prototypes(np.zeros((5, 2)), 5)) == [0, 1, 2, 3, 4]
     with pytest.raises(ValueError, match="size=6 needs at least 6 rows"):
         sg.prototypes(np.eye(5), 6)
+
+
+@pytest.mark.parametrize("value", [-999, 1e30])
+def test_a_few_absurd_vectors_are_a_fault(value, rng):
+    x, y = rng.normal(size=(2, 300, 64))
+    x, y = (own / np.linalg.norm(own, axis=1, keepdims=True) for own in (x, y))
+    assert not sg.compare({"e": list(x)}, {"e": list(y.astype("float16"))}).shifted()
+    y[:2] = value
+    first = sg.compare({"e": list(x)}, {"e": list(y)}).findings[0]
+    assert (first.kind, first.column, first.fails) == ("range", "e", True)
+    assert "the length of e leaves" in first.text
+
+
+def test_lists_of_one_float_are_compared(rng, tmp_path):
+    x, y = rng.normal(size=(2, 300, 1))
+    y[:40] += 6
+    report = sg.compare({"e": list(x)}, {"e": list(y)})
+    report.to_html(tmp_path / "page.html")
+    assert report.features[0].regions[0].examples.max() < 40
+
+
+def test_a_timeline_as_a_dict_holds_no_text(rng):
+    timeline = sg.Reference(messages(rng, 300)).monitor([messages(rng, 300, [40])])
+    assert timeline.reports[0].features[0].regions[0].texts
+    assert "about topic" not in json.dumps(timeline.to_dict())

@@ -123,6 +123,10 @@ class Report(Result):
 
         return frames.of_columns(self.features, self.findings)
 
+    def _without_rows(self) -> Report:
+        features = tuple(own._without_texts() for own in self.features)
+        return dataclasses.replace(self, source_rows=(), target_rows=(), features=features)
+
     def _judged(self, limits: Thresholds) -> Verdict:
         return drop.with_drop(decide(self, limits), self.performance, limits.adds_labels)
 

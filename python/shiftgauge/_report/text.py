@@ -167,6 +167,11 @@ def accepted(entries: Sequence[Entry]) -> str:
 
 def _of_run(entries: Sequence[Entry]) -> str:
     """Return a line on the periods of a history that one run has judged."""
+    harmed = [own for own in entries if own.alarm and own.performance and own.performance.n_late]
+    if harmed := [own for own in harmed if own.findings[0].kind == "drop"]:
+        rest = [own for own in entries if own not in harmed]
+        words = f"This run's labels show harm in {listed([str(own.period) for own in harmed])}."
+        return "\n".join(filter(None, [paragraphs(words), _of_run(rest) if rest else ""]))
     alarms = list(dict.fromkeys(str(entry.period) for entry in entries if entry.alarm))
     outcome = f"an alarm in {listed(alarms)}" if alarms else "no alarm"
     n_judged = len({entry.period.label for entry in entries if entry.is_judged})

@@ -119,9 +119,7 @@ class Verdict(Result):
         return page.of_verdicts([self._shown(rows=False)], whole=False)
 
     def _shown(self, rows: bool) -> Verdict:
-        features = tuple(own._without_texts() for own in self._report.features)
-        bare = dataclasses.replace(self._report, source_rows=(), target_rows=(), features=features)
-        return self if rows else dataclasses.replace(self, _report=bare)
+        return self if rows else dataclasses.replace(self, _report=self._report._without_rows())
 
     def _leading(self) -> list[Finding]:
         """Return the facts, and the findings that are out of the ordinary."""

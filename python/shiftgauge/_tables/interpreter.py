@@ -144,7 +144,8 @@ class Interpreter:
                 array = spellings.without_missing(array, self._table.missing)
                 lists = vectors.parsed(array)
         width = vectors.usual_width(lists) if vectors.is_list(lists.type) else None
-        if not width or (width == 1 and not asked and not expected):
+        is_one_whole = width == 1 and not pa.types.is_floating(lists.type.value_type)
+        if not width or (is_one_whole and not asked and not expected):
             if asked and like is None:
                 raise self._no_embedding(name, "it holds no lists of numbers")
             return None

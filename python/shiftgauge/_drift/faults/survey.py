@@ -135,8 +135,26 @@ def of_column(pair: Pair) -> Iterator[Share]:
         yield share("pile", target[place], source[place], place)
 
 
+def as_numbers(pair: Pair) -> Pair:
+    """Return an embedding as its vectors' lengths, to three digits, and any other pair as it is."""
+    if pair.kind != "embedding":
+        return pair
+    vectors, is_present = pair.vectors, pair.codes > 0
+    lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))[is_present]
+    fractions, exponents = np.frexp(lengths)
+    levels, places = np.unique(
+        np.ldexp(np.rint(256 * fractions) / 256, exponents), return_inverse=True
+    )
+    codes = np.zeros(len(is_present), np.int64)
+    codes[is_present] = 1 + places
+    sides = np.split(codes, [pair.counts[0].sum()])
+    counts = np.array([np.bincount(own, minlength=len(levels) + 1) for own in sides])
+    return Pair(pair.name, "numeric", levels, [], codes, counts)
+
+
 def overflow(pair: Pair) -> Overflow | None:
     """Return the numbers of the batch that are outside the source's range, if there are any."""
+    pair = as_numbers(pair)
     if pair.kind != "numeric" or not has_values(pair):
         return None
     source, target = pair.counts[:, 1:]

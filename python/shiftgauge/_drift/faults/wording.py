@@ -92,5 +92,10 @@ def _within(pair: Pair, is_inside: Flags) -> Pair:
 
 
 def _outside(pair: Pair) -> describe.Told:
+    if pair.kind == "embedding":
+        lengths = survey.as_numbers(pair)._replace(
+            name=f"the length of {describe.subject(pair.name)}"
+        )
+        return _outside(lengths)._replace(values=())
     known = 1 + np.flatnonzero(pair.counts[0, 1:])
     return describe.outside(pair, int(known[0]), int(known[-1]))

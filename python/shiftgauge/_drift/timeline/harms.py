@@ -59,16 +59,23 @@ def as_alarms(entries: Sequence[Entry]) -> list[Entry]:
     ]
 
 
-def answered(of_run: Sequence[Entry], now: Sequence[Entry], before: Sequence[Entry]) -> list[Entry]:
-    """Return a run's own periods, and those in which the labels that it brought show harm."""
-    earlier = {entry.period.label: entry for entry in before}
-    labels = {entry.period.label for entry in of_run}
-    harmed = {}
-    for entry in now:
-        old = earlier.get(entry.period.label)
-        is_news = entry.period.label in labels or not (old and old.watch == entry.watch)
-        if _is_harmed(entry) and (is_news or not (old and _is_harmed(old))):
-            harmed[entry.period.label] = dataclasses.replace(entry, alarm=True)
+def answered(
+    of_run: Sequence[Entry],
+    labelled: Sequence[Entry],
+    now: Sequence[Entry],
+    before: Sequence[Entry],
+) -> list[Entry]:
+    """Return a run's own periods, and those in which the labels that it brought show harm.
+
+    Those count also if the history had them already, so that a retry fails as its first try did.
+    """
+    known = {entry.period.label for entry in before if _is_harmed(entry)}
+    known -= {entry.period.label for entry in (*of_run, *labelled)}
+    harmed = {
+        entry.period.label: dataclasses.replace(entry, alarm=True)
+        for entry in now
+        if _is_harmed(entry) and entry.period.label not in known
+    }
     limits = {entry.period.label: entry.least_drop for entry in now}
     own = [
         harmed.pop(entry.period.label)

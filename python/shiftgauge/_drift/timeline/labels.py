@@ -122,6 +122,15 @@ class Late:
                 Option("on"),
             )
 
+    def labels(self, entry: Entry) -> bool:
+        """Return whether any of these labels belongs to the entry's rows."""
+        return bool(entry._scored) and bool((_places(entry._scored.keys, self._own) >= 0).any())
+
+    def unjoined(self, entries: Sequence[Entry]) -> str | None:
+        """Return why a gate cannot pass, if there are labels and none has a row."""
+        is_lost = len(self._own) and not any(map(self.labels, entries))
+        return "not judged: none of the labels' keys is in the log" if is_lost else None
+
     def note(self, entries: Sequence[Entry]) -> str:
         """Return what became of the labels. It is a warning too if none has a row."""
         kept = [entry._scored.keys for entry in entries if entry._scored]
@@ -133,8 +142,8 @@ class Late:
             words += f" Some keys recur, so they labelled {len(rows):,} rows."
         if n_lost := len(self._own) - n_joined:
             words += (
-                f" {counted(n_lost, 'label')} had no row and cannot be kept: a period must be "
-                "judged with on= or --on before its labels come, or with them."
+                f" {counted(n_lost, 'label')} had no row and cannot be kept: the keys must be "
+                "written as in the log, whose periods must be judged with on= or --on."
             )
         if n_lost and not n_joined:
             checks.warn(words)

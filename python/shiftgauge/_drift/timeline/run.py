@@ -62,8 +62,8 @@ def monitored(state: State, job: Job) -> Timeline:
             of_run, notes = recording.record(kept, parts, state, cut, job.how, job.limits)
             notes += _join(kept, late)
             kept.save()
-    timeline = kept_timeline(kept, [*cut.notes, *notes], of_run, before)
-    return dataclasses.replace(timeline, _unseen=_unseen(of_run, cut, job.how))
+    timeline = _kept_timeline(kept, [*cut.notes, *notes], of_run, before, late)
+    return dataclasses.replace(timeline, _unseen=_unseen(of_run, cut, job.how) or timeline._unseen)
 
 
 def _alone(state: State, job: Job) -> Timeline:
@@ -75,7 +75,8 @@ def _alone(state: State, job: Job) -> Timeline:
         late.require_one_period(entries)
     notes = [*cut.notes, *([late.note(entries)] if late else [])]
     timeline = timeline_of(entries, episodes.of(entries), notes, [Epoch.band_of(state)])
-    return dataclasses.replace(timeline, _unseen=_unseen(entries, cut, job.how))
+    unseen = _unseen(entries, cut, job.how) or (late.unjoined(entries) if late else None)
+    return dataclasses.replace(timeline, _unseen=unseen)
 
 
 def _of_labels(state: State, job: Job, history: str) -> Timeline:
@@ -84,20 +85,26 @@ def _of_labels(state: State, job: Job, history: str) -> Timeline:
     with locked(history) as kept:
         if not kept.parts:
             raise ValueError(f"{history} has no period that labels could belong to")
-        before = kept.entries()
-        notes = _join(kept, _late(state, job, kept.keyed_by(job.on)))
+        before, late = kept.entries(), _late(state, job, kept.keyed_by(job.on))
+        notes = _join(kept, late)
         kept.save()
-    return kept_timeline(kept, notes, (), before)
+    return _kept_timeline(kept, notes, (), before, late)
 
 
-def kept_timeline(
-    kept: History, notes: Sequence[str], of_run: Sequence[Entry], before: Sequence[Entry]
+def _kept_timeline(
+    kept: History,
+    notes: Sequence[str],
+    of_run: Sequence[Entry],
+    before: Sequence[Entry],
+    late: Late | None,
 ) -> Timeline:
     """Return the timeline of a history that a run has changed, given its periods before that."""
     entries, bands = kept.entries(), [epoch.band for epoch in kept.references]
     timeline = timeline_of(entries, episodes.of(entries, before), [*notes, *kept.notes()], bands)
-    of_run = harms.answered(of_run, entries, before)
-    return dataclasses.replace(timeline, _of_run=tuple(entry.bare() for entry in of_run))
+    labelled = [entry for entry in entries if late and late.labels(entry)]
+    answered = tuple(entry.bare() for entry in harms.answered(of_run, labelled, entries, before))
+    unseen = late.unjoined(entries) if late else None
+    return dataclasses.replace(timeline, _of_run=answered, _unseen=unseen)
 
 
 def _late(state: State, job: Job, keying: Keying | None) -> Late | None:

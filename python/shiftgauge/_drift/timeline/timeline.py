@@ -83,6 +83,11 @@ class Timeline(Result):
 
         return frames.of_periods(self._entries, self.episodes)
 
+    def to_dict(self) -> dict[str, Any]:
+        """Return the fields as plain values for `json.dumps`, with no whole row or free text."""
+        reports = [own and own._without_rows().to_dict() for own in self.reports]
+        return super().to_dict() | {"reports": reports}
+
     def to_json(self) -> str:
         """Return it as one line, in which ``shift`` says whether this run has an alarm."""
         of_run = set() if self._is_loaded else {entry.period.label for entry in self._answered}

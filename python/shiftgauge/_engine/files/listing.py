@@ -38,7 +38,7 @@ def shards_of(path: str) -> list[str]:
             "convert it once: for a tensor, numpy.save('rows.npy', torch.load(path, "
             "weights_only=True).float().cpu().numpy())"
         )
-    return sorted(files, key=_by_numbers)
+    return sorted(files, key=by_numbers)
 
 
 def kind_of(path: str, files: list[str]) -> str | None:
@@ -55,11 +55,18 @@ def kind_of(path: str, files: list[str]) -> str | None:
     return next(iter(examples), None)
 
 
+def root_of(path: str, files: list[str]) -> Path:
+    """Return the folder itself, or the one that holds all the files of a pattern."""
+    folders = [path] if os.path.isdir(path) else [os.path.dirname(own) for own in files]
+    return Path(os.path.commonpath(list(map(os.path.abspath, folders))))
+
+
 def _suffix(path: str) -> str:
     return os.path.splitext(path)[1].lower()
 
 
-def _by_numbers(path: str) -> list[int | str]:
+def by_numbers(path: str) -> list[int | str]:
+    """Return a key for sorting, in which each run of digits is one number."""
     return [int(own) if place % 2 else own for place, own in enumerate(re.split(r"(\d+)", path))]
 
 

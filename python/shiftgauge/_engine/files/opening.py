@@ -25,9 +25,9 @@ def rows_in(location: Location, column: str | None = None) -> Any:
     if kind == "parquet":
         from shiftgauge._engine.files import parquet  # It imports Arrow.
 
-        inner = [Path(os.path.abspath(own)) for own in files]
-        if inner != [Path(os.path.abspath(path))]:
-            listing.require_no_log(path, Path(os.path.commonpath([f.parent for f in inner])), inner)
+        if not os.path.isfile(path):
+            inner = [Path(os.path.abspath(own)) for own in files]
+            listing.require_no_log(path, listing.root_of(path, files), inner)
         names = [name for name, is_vector in parquet.columns_in(files[0]).items() if is_vector]
         return parquet.vectors(files, _chosen(path, names, column, "column of vectors"))
     raise ValueError(

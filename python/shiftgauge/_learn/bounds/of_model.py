@@ -10,6 +10,7 @@ import numpy as np
 from shiftgauge import _engine
 from shiftgauge._base import checks
 from shiftgauge._base.types import Data, Doubles, Indices, Seed
+from shiftgauge._engine.data.inputs import NotFiniteError
 from shiftgauge._learn import learners
 from shiftgauge._learn.adaptation.projection import Projection
 from shiftgauge._learn.bounds import critic
@@ -19,7 +20,7 @@ from shiftgauge._learn.divergence.domains import Classes, Domain
 
 ASSUMPTION = (
     "from the source to the target, the true labels gain no more disagreement with the model than "
-    "a linear critic that was trained to gain it"
+    "a linear critic that was trained to gain it (new outcomes or noisier inputs break that)"
 )
 _MOST_DEPTH = 8
 
@@ -37,7 +38,10 @@ def critic_bound(
     delta = checks.probability("delta", delta)
     _refuse_adapted("model", model)
     _refuse_adapted("representation", representation)
-    both = domains.source_and_target(source, target, representation)
+    try:
+        both = domains.source_and_target(source, target, representation)
+    except NotFiniteError as error:
+        raise ValueError(f"{error}, or pass a fitted imputer as representation") from None
     first = both[0]
     for domain in (own for own in both if own.size < critic.FEWEST_ROWS):
         raise ValueError(

@@ -1,8 +1,8 @@
 """From the neighbourhoods that a scan found to whole regions, one for each topic.
 
-The rows around them that share the excess are *hot*. Two hot rows are in one fragment if they are each
-other's neighbours and share many more. A fragment that leans on others then joins the nearest, until
-each region stands by itself.
+The rows around them that share the excess are *hot*. Two hot rows are in one fragment if they are
+each other's neighbours and share many more. A fragment that leans on others then joins the nearest,
+until each region stands by itself.
 """
 
 from __future__ import annotations

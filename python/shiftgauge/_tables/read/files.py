@@ -14,6 +14,7 @@ import pyarrow.compute as pc
 
 from shiftgauge._base import checks
 from shiftgauge._base.files import Location
+from shiftgauge._engine.files import listing
 from shiftgauge._tables import arrow, labels, spellings
 from shiftgauge._tables.column import MISSING_CODE, Column
 from shiftgauge._tables.door import TableFile, as_file
@@ -37,7 +38,7 @@ def table_in(file: TableFile) -> Table:
         return delimited.of_text(path, sheets.as_text(path, file.sheet), stated)
     if is_array_file(path):
         table = held_table(path, read_array(path))
-    elif os.path.isdir(path):
+    elif os.path.isdir(path) or _is_parquet_pattern(path):
         table = held_table(path, formats.directory(path))
     elif suffix in (".parquet", ".pq"):
         table = held_table(path, formats.parquet(path))
@@ -48,6 +49,10 @@ def table_in(file: TableFile) -> Table:
     else:
         return delimited.read(path, file)
     return dataclasses.replace(table, from_file=True, decimal=file.decimal, missing=file._markers())
+
+
+def _is_parquet_pattern(path: str) -> bool:
+    return not os.path.exists(path) and listing.kind_of(path, listing.shards_of(path)) == "parquet"
 
 
 def read_table(

@@ -13,7 +13,7 @@ from urllib.parse import unquote
 import pyarrow as pa
 import pyarrow.dataset
 
-from shiftgauge._engine.files.listing import require_no_log
+from shiftgauge._engine.files import listing
 from shiftgauge._tables import arrow
 
 _FEATHER_MARK = b"ARROW1"  # A stream holds the same batches, without this mark and an index.
@@ -68,18 +68,20 @@ def _plain(field: Any, column: Any) -> Any:
 
 
 def directory(path: str) -> Any:
-    """Return the rows of all the files. A column that some of them lack is missing there."""
-    root = Path(os.path.abspath(path))
+    """Return the rows of a folder or a pattern. A column that some files lack is missing there."""
+    matched = [] if os.path.isdir(path) else listing.shards_of(path)
+    root = listing.root_of(path, matched)
     try:
         # With a schema, Arrow lists the files and opens none of them.
-        listed = pyarrow.dataset.dataset(root, pa.schema([]), format="parquet").files
+        listed = matched or pyarrow.dataset.dataset(root, pa.schema([]), format="parquet").files
     except (pa.ArrowException, OSError) as error:
         raise ValueError(f"{path} is not a directory of Parquet files: {error}") from None
-    files = sorted(map(Path, listed))
-    require_no_log(path, root, files)
+    files = [Path(os.path.abspath(own)) for own in sorted(listed, key=listing.by_numbers)]
+    listing.require_no_log(path, root, files)
     if not files:
         raise ValueError(f"{path} is a directory with no Parquet files")
-    labels = [os.path.join(path, file.relative_to(root)) for file in files]
+    folder = root if matched else path
+    labels = [os.path.join(folder, file.relative_to(root)) for file in files]
     parts = {label: parquet(label) for label in labels}
     for name, values in _partition_values(root, files).items():
         for label, value in zip(labels, values, strict=True):
