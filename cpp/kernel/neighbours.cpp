@@ -27,6 +27,15 @@ class Ruler {
   // A pair whose measure is at least this is surely further than one that has the given measure.
   T beyond(double measure) const { return measure * doubt_ + underflow_; }
 
+  // The other rows lie anywhere in memory, so all that a row needs are asked for at once.
+  void prefetch(Index other) const {
+    constexpr Index kLine = 64 / sizeof(T), kLines = 8;
+    if (const T* const row = other_.template in_place<T>(other)) {
+      const Index end = std::min(own_.width(), kLines * kLine);
+      for (Index k = 0; k < end; k += kLine) __builtin_prefetch(row + k);
+    }
+  }
+
   double distance(Index row, Index other) const {
     thread_local std::vector<T> scratch;
     const Index width = own_.width();
@@ -67,6 +76,11 @@ class Shortlists {
   }
 
   T bound(Index row) const { return bounds_[row].load(kRelaxed); }
+
+  void prefetch(Index row) const {
+    const Entry* const list = entries_.data() + row * room_;
+    for (const Entry* entry : {list, list + k_ / 2, list + k_}) __builtin_prefetch(entry, 1);
+  }
 
   void offer(Index row, Index other, T measure) {
     if (measure >= bound(row)) return;
@@ -118,7 +132,9 @@ class Shortlists {
   void settle(Index row, State& state) {
     double* const distances = out_.distances.data + row * k_;
     Index* const found = out_.found + row * k_;
-    for (const Entry& entry : std::span(entries_.data() + row * room_, state.count)) {
+    const std::span list(entries_.data() + row * room_, state.count);
+    for (const Entry& entry : list) ruler_.prefetch(entry.other);
+    for (const Entry& entry : list) {
       if (entry.measure >= ruler_.beyond(last_distance(row) / 2)) break;
       const std::pair own(ruler_.distance(row, entry.other), other_keys_[entry.other]);
       Index place = k_;
@@ -154,6 +170,7 @@ class BallCounts {
         inside_(other.radii.size()) {}
 
   T bound(Index row) const { return ruler_.beyond(own_.radii[row] / 2); }
+  void prefetch(Index) const {}
 
   void offer(Index row, Index other, T measure) {
     if (measure >= bound(row)) return;
@@ -184,7 +201,8 @@ class Screen {
         cols_(cols),
         row_bounds_(ops_.panel),
         col_bounds_(driver.slab()),
-        hits_(ops_.panel * driver.slab() + 1) {}
+        hits_(ops_.panel * driver.slab() + 1),
+        of_cols_(hits_.size()) {}
 
   void begin_tile(const Tile&) {}
   void end_slab() { bounded_from_ = -1; }
@@ -199,13 +217,23 @@ class Screen {
     }
     const View<const T> measures = strip.measurers()[0].measures();
     const Index count = ops_.below(measures, row_bounds_.data(), col_bounds_.data(), hits_.data());
-    for (const Hit& hit : std::span(hits_.data(), count)) {
-      if (hit.col >= strip.cols || (strip.on_diagonal && hit.col <= hit.row)) continue;
+    // Which side wants a hit is a toss-up, so they are dealt out without a branch.
+    Index n_rows = 0, n_cols = 0;
+    for (Index h = 0; h < count; ++h) {
+      const Hit hit = hits_[h];
       const T measure = measures.data[hit.row * measures.stride + hit.col];
-      const Index row = strip.row + hit.row, col = strip.col + hit.col;
-      rows_.offer(row, col, measure);
-      cols_.offer(col, row, measure);
-      col_bounds_[hit.col] = cols_.bound(col);
+      const bool is_pair = (hit.col < strip.cols) & !(strip.on_diagonal & (hit.col <= hit.row));
+      hits_[n_rows] = of_cols_[n_cols] = hit;
+      n_rows += is_pair & (measure < row_bounds_[hit.row]);
+      n_cols += is_pair & (measure < col_bounds_[hit.col]);
+    }
+    for (const Hit& hit : std::span(hits_.data(), n_rows)) rows_.prefetch(strip.row + hit.row);
+    for (const auto [i, j] : std::span(of_cols_.data(), n_cols)) {
+      cols_.offer(strip.col + j, strip.row + i, measures.data[i * measures.stride + j]);
+      col_bounds_[j] = cols_.bound(strip.col + j);
+    }
+    for (const auto [i, j] : std::span(hits_.data(), n_rows)) {
+      rows_.offer(strip.row + i, strip.col + j, measures.data[i * measures.stride + j]);
     }
   }
 
@@ -213,7 +241,7 @@ class Screen {
   const Ops<T>& ops_;
   Side &rows_, &cols_;
   std::vector<T> row_bounds_, col_bounds_;
-  std::vector<Hit> hits_;
+  std::vector<Hit> hits_, of_cols_;
   Index bounded_from_ = -1;
 };
 

@@ -26,6 +26,11 @@ struct Matrix {
     return {data, sizeof(T) == sizeof(double), rows, cols, cols, 1};
   }
 
+  template <class T>
+  bool holds() const {
+    return integer == SmallInteger::none && is_double == (sizeof(T) == sizeof(double));
+  }
+
   Matrix transposed() const {
     return {data, is_double, cols, rows, col_stride, row_stride, integer};
   }
@@ -84,14 +89,20 @@ class Rows {
     return place.part->row(place.row, scratch);
   }
 
+  // Returns row i if it is stored as contiguous T, and otherwise null.
+  template <class T>
+  const T* in_place(Index i) const {
+    const auto [part, row] = locate(order_.empty() ? i : order_[i]);
+    if (!part->template holds<T>() || part->col_stride != 1) return nullptr;
+    return static_cast<const T*>(part->data) + row * part->row_stride;
+  }
+
   // Returns `count` rows as [feature, row], in place; or a null view, if they are not stored so.
   template <class T>
   View<const T> by_feature(Index first, Index count) const {
     if (!order_.empty()) return {};
     const auto [part, row] = locate(first);
-    const bool is_t =
-        part->integer == SmallInteger::none && part->is_double == (sizeof(T) == sizeof(double));
-    if (!is_t || part->row_stride != 1 || row + count > part->rows) return {};
+    if (!part->template holds<T>() || part->row_stride != 1 || row + count > part->rows) return {};
     return {static_cast<const T*>(part->data) + row, part->col_stride, part->cols, count};
   }
 
