@@ -156,7 +156,7 @@ endif()
 if(NOT SKBUILD OR SHIFTGAUGE_NATIVE)
   add_executable(shiftgauge-test
     cpp/tests/divergence.cpp cpp/tests/integers.cpp cpp/tests/kernel.cpp cpp/tests/main.cpp
-    cpp/tests/monitor.cpp cpp/tests/runtime.cpp)
+    cpp/tests/monitor.cpp cpp/tests/neighbours.cpp cpp/tests/runtime.cpp)
   target_link_libraries(shiftgauge-test PRIVATE shiftgauge)
 
   add_executable(shiftgauge-bench benchmarks/native/main.cpp)

@@ -13,6 +13,7 @@ void check(bool passed, const std::string& what);
 void test_every_profile_has_a_reference();
 void test_integers(const Target& target, int cases);
 void test_kernel(const Target& target, int cases);
+void test_neighbours(const Target& target);
 void test_divergence(const Target& target, int cases);
 void test_monitor();
 void test_runtime();

@@ -105,7 +105,7 @@ def test_masked_values_are_refused():
         lambda: sg.proxy_a_distance(counts, counts, source_groups=labels),
         lambda: sg.mmd_test(counts, counts, x_groups=labels),
         lambda: sg.target_error_bound(model, counts, labels, counts, hypotheses="stumps"),
-        lambda: sg.target_error_bound(model, counts, labels, counts, method="critic"),
+        lambda: sg.target_error_bound(model, masked, labels, counts, method="critic"),
     ):
         with pytest.raises(ValueError, match="masked value at index"):
             call()

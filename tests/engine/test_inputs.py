@@ -110,7 +110,7 @@ def test_a_value_that_is_not_finite_is_located(simd, dtype, value, word, row, co
         (X[None], ValueError, "one or two dimensions"),
         (3.0, ValueError, "one or two dimensions"),
         (None, TypeError, "x must be an array of numbers, not a NoneType"),
-        ("x.csv", TypeError, "not a str"),
+        ("x.csv", FileNotFoundError, "x.csv"),
         ([[1, 2, 3], [4]], ValueError, "rows of equal length"),
         (X + 1j, TypeError, "complex"),
         (X.astype(str), TypeError, "text"),

@@ -170,5 +170,7 @@ def test_the_command_takes_a_column_and_a_kernel(capsys):
 
 @pytest.mark.parametrize("layout", ["folder", "pattern"])
 def test_a_table_has_its_shards_in_the_same_order(layout):
-    table = sg.read_table(stored("x", X, ".parquet", layout))
+    path = stored("x", X, ".parquet", layout)
+    Path("x/README.md").unlink()
+    table = sg.read_table(path)
     np.testing.assert_array_equal(table["v"].to_pylist(), X)

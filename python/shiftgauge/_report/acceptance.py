@@ -9,6 +9,7 @@ from __future__ import annotations
 
 import dataclasses
 import datetime
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
 
@@ -145,9 +146,13 @@ def _unless_among(
     if rest is None:
         return list(findings)
 
+    of_values = {each.column for each in findings if each.accepted and each._values}
+
     def remains(finding: Finding) -> bool:
+        # The accepted values surely add to their own column's drift, however little.
+        most = math.inf if finding.column in of_values else _MOST_LEFT * finding._change()
         return any(
-            each.fails or each._change() > _MOST_LEFT * finding._change() > 0
+            each.fails or each._change() > most > 0
             for each in rest
             if (each.kind, each.column, each.segment)
             == (finding.kind, finding.column, finding.segment)
