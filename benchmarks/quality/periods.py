@@ -5,15 +5,19 @@ from __future__ import annotations
 import warnings
 from collections.abc import Iterator
 from typing import Any
+from unittest import mock
 
 import numpy as np
 
 import shiftgauge as sg
-from benchmarks.harness import print_table, rate, run_sections
+from benchmarks.harness import best_times, print_table, rate, run_sections
 from benchmarks.quality import logged_periods
 from benchmarks.quality.impact import print_groups, realised
 from benchmarks.quality.logged_periods import DEVELOPMENT, Study
 from benchmarks.quality.logged_shifts import Table
+from shiftgauge._learn.performance import estimator, logs
+from shiftgauge._learn.performance.reference import logged_reference
+from shiftgauge._tables.door import as_table
 from tests.support.limits import first_harm
 
 
@@ -74,5 +78,29 @@ def harm() -> None:
     print_table("A reference of 5,000 rows at 0.9, and a limit of 0.02", header, rows)
 
 
+def cost() -> None:
+    warnings.simplefilter("ignore")
+    rows = []
+    for log in logged_periods.logs():
+        study = next(logged_periods.studies(*log))
+        asked = logs.task("score", "label", "accuracy", 0.5)
+        logged = logged_reference(asked, as_table("reference", study.reference), None, 0)
+        batches = [
+            logged.read(as_table("batch", own.drop(columns="label"))) for own in study.batches
+        ]
+
+        def estimates(batches: list[Any] = batches[:10], logged: Any = logged) -> None:
+            for own, pairs in batches:
+                logged.estimator(pairs).estimate(own, pairs, 0.95, 0)
+
+        def without_limit(estimates: Any = estimates) -> None:
+            with mock.patch.object(estimator, "least_accuracy", return_value=None):
+                estimates()
+
+        whole, bare = best_times({"with": estimates, "without": without_limit}, 4).values()
+        rows.append([study.data, 100 * bare, whole / bare - 1])
+    print_table("One period", ["data", "the estimate's milliseconds", "the worst case adds"], rows)
+
+
 if __name__ == "__main__":
-    run_sections(__doc__, trust, harm)
+    run_sections(__doc__, trust, harm, cost)
