@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from shiftgauge._base import checks
 from shiftgauge._base.types import Floats, Rows
 from shiftgauge._engine.data import arrays, maps
 from shiftgauge._engine.data.sample import Sample
@@ -41,6 +42,22 @@ class Mapped(Sample):
 
     def transformed(self, function: Callable[[Floats], Floats]) -> Sample:
         return _Transformed(self, function)
+
+
+class Assembled(Mapped):
+    """Rows that a subclass puts together as they are read, since no one array holds them."""
+
+    __slots__ = ()
+
+    def on_host(self) -> Floats:
+        needed = self.size * self.width * np.dtype(self.dtype).itemsize
+        checks.require_memory(needed, f"a dense copy of {self.name}", "use fewer rows or columns")
+        return self.read(slice(None))
+
+    as_stored = on_host
+
+    def address(self) -> None:
+        """Return None, so a cluster's workers are sent the rows."""
 
 
 class _Transformed(Mapped):

@@ -4,12 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-import numpy as np
-
-from shiftgauge._base import checks
 from shiftgauge._base.types import Floats, Rows
 from shiftgauge._engine.data import arrays
-from shiftgauge._engine.data.mapped import Mapped
+from shiftgauge._engine.data.mapped import Assembled
 from shiftgauge._engine.data.sample import Sample
 
 
@@ -19,17 +16,10 @@ def as_sparse(name: str, data: Any) -> Sparse:
     return Sparse(name, rows, 0.0, None, arrays.is_double(name, rows.dtype))
 
 
-class Sparse(Mapped):
+class Sparse(Assembled):
     """Rows of any real type in a CSR matrix."""
 
     __slots__ = ()
-
-    def on_host(self) -> Floats:
-        needed = self.size * self.width * np.dtype(self.dtype).itemsize
-        checks.require_memory(needed, f"a dense copy of {self.name}", "use fewer rows or columns")
-        return self.read(slice(None))
-
-    as_stored = on_host
 
     def read(self, rows: Rows) -> Floats:
         return self.values[rows].astype(self.dtype, copy=False).toarray()
@@ -39,6 +29,3 @@ class Sparse(Mapped):
 
     def kept(self) -> Sample:
         return self.holding(self.values.copy())
-
-    def address(self) -> None:
-        """Return None, since no file holds the rows."""
