@@ -65,7 +65,7 @@ def _formats(data: Data, sample: Sample) -> list[Format]:
     if isinstance(data, Sample):
         return [_format_of(np.dtype(data.dtype))]
     names = arrays.column_names(data)
-    if sample.width > 1 and (np.ndim(data) == 1 or len(names or ()) == 1):  # a column of vectors
+    if sample.width > 1 and _is_one_column(data, names):  # Its cells are vectors.
         return [_format_of(np.asarray(np.asarray(data).flat[0]).dtype)]
     if names is None or (types := _column_types(data)) is None:
         return [_format_of(_one_type(data))]
@@ -74,6 +74,13 @@ def _formats(data: Data, sample: Sample) -> list[Format]:
         by_name = dict(zip(names, formats, strict=True))
         return [by_name[name] for name in sample.columns]
     return formats
+
+
+def _is_one_column(data: Data, names: Sequence[Hashable] | None) -> bool:
+    """Return whether the data is one column, without converting a frame or a list of rows."""
+    if names is not None:
+        return len(names) == 1
+    return not isinstance(data, (list, tuple)) and np.ndim(data) == 1
 
 
 def widened_columns(sample: Sample) -> list[int]:
