@@ -67,7 +67,7 @@ class Shard:
             )
 
     def read_into(self, rows: Indices, out: Floats) -> None:
-        """Copy some rising rows, a stretch of the file at a time."""
+        """Copy some strictly rising rows, a stretch of the file at a time."""
         stretches = rows // max(1, maps.CHUNK_BYTES // (8 * self.shape[1]))
         edges = [0, *(np.flatnonzero(np.diff(stretches)) + 1).tolist(), len(rows)]
         for begin, end in itertools.pairwise(edges):
@@ -77,7 +77,7 @@ class Shard:
             else:
                 with _safetensors(self.path) as file:
                     values = file.get_slice(self.tensor)[first:stop]
-            is_whole = np.array_equal(rows[begin:end], range(first, stop))
+            is_whole = end - begin == stop - first
             out[begin:end] = values if is_whole else values[rows[begin:end] - first]
 
 
