@@ -46,7 +46,7 @@ def kind_of(path: str, files: list[str]) -> str | None:
     if not files and not os.path.isdir(path):
         raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), path)
     examples = {KINDS.get(_suffix(file)): file for file in files}
-    if len(examples) > 1 and examples.keys() != {None}:
+    if len(examples) > 1:
         first, second, *_ = examples.values()
         raise ValueError(
             f"{path} has files of several formats, such as {first} and {second}; name one format "
