@@ -31,15 +31,14 @@ def _opened(path: str) -> Iterator[Any]:
 def columns_in(path: str) -> dict[str, bool]:
     """Return whether each column holds lists of numbers."""
     with _opened(path) as file:
-        return {field.name: _item_type(field.type) is not None for field in file.schema_arrow}
+        return {field.name: _holds_vectors(field.type) for field in file.schema_arrow}
 
 
-def _item_type(dtype: Any) -> Any:
+def _holds_vectors(dtype: Any) -> bool:
     dtype = getattr(dtype, "storage_type", dtype)  # as of Arrow's tensors
     if not str(dtype).startswith(("list", "large_list", "fixed_size_list")):
-        return None
-    item = dtype.value_type
-    return item if pa.types.is_floating(item) or pa.types.is_integer(item) else None
+        return False
+    return bool(pa.types.is_floating(dtype.value_type) or pa.types.is_integer(dtype.value_type))
 
 
 def vectors(paths: Sequence[str], column: str) -> Any:
