@@ -30,30 +30,6 @@ Tally keep_between(const double* values, Index count, double low, double high, d
   return tally;
 }
 
-// Returns a bit for each lane in which a < b.
-template <class T>
-SG_INLINE unsigned lanes_less(Vec<T> a, Vec<T> b) {
-#if SG_AVX512
-  if constexpr (sizeof(T) == 4) {
-    return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ);
-  } else {
-    return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ);
-  }
-#elif SG_AVX2
-  if constexpr (sizeof(T) == 4) {
-    return _mm256_movemask_ps((Floats)(a < b));
-  } else {
-    return _mm256_movemask_pd((Doubles)(a < b));
-  }
-#else
-  unsigned bits = 0;
-  if (any_less(a, b)) {
-    SG_UNROLL for (int lane = 0; lane < kLanes<T>; ++lane) bits |= (a[lane] < b[lane]) << lane;
-  }
-  return bits;
-#endif
-}
-
 template <class T>
 Index below(View<const T> strip, const T* row_bounds, const T* col_bounds, Hit* out) {
   Index count = 0;
@@ -68,7 +44,7 @@ Index below(View<const T> strip, const T* row_bounds, const T* col_bounds, Hit* 
       SG_UNROLL for (int v = 0; v < kPatchVectors; ++v) {
         const Vec<T> measures = load(strip.data + i * strip.stride + j + v * kLanes<T>);
         const Vec<T> bounds = of_row < of_cols[v] ? of_cols[v] : of_row;
-        bits |= std::uint64_t{lanes_less<T>(measures, bounds)} << (v * kLanes<T>);
+        bits |= std::uint64_t{lanes_less(measures, bounds)} << (v * kLanes<T>);
       }
       // Most rows have no hit or one, and the first is written without a branch.
       do {

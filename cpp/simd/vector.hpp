@@ -122,6 +122,7 @@ SG_INLINE Vec<T> shuffle(Vec<T> a, Vec<T> b) {
 //   mul_add(a, b, c)   a b + c, fused where the CPU can. Contraction is off in the build, so the
 //                      compiler's version cannot change which operations round.
 //   root(v)            the square root
+//   lanes_less(a, b)   a bit for each lane in which a < b
 //   any_less(a, b)     whether a < b in some lane
 //   widen(v, lo, hi)   the two halves as doubles
 #if SG_AVX512
@@ -129,15 +130,15 @@ SG_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm512_fmadd_ps(
 SG_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return _mm512_fmadd_pd(a, b, c); }
 SG_INLINE Floats root(Floats v) { return _mm512_sqrt_ps(v); }
 SG_INLINE Doubles root(Doubles v) { return _mm512_sqrt_pd(v); }
-SG_INLINE bool any_less(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
-SG_INLINE bool any_less(Doubles a, Doubles b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
+SG_INLINE unsigned lanes_less(Floats a, Floats b) { return _mm512_cmp_ps_mask(a, b, _CMP_LT_OQ); }
+SG_INLINE unsigned lanes_less(Doubles a, Doubles b) { return _mm512_cmp_pd_mask(a, b, _CMP_LT_OQ); }
 #elif SG_AVX2
 SG_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return _mm256_fmadd_ps(a, b, c); }
 SG_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return _mm256_fmadd_pd(a, b, c); }
 SG_INLINE Floats root(Floats v) { return _mm256_sqrt_ps(v); }
 SG_INLINE Doubles root(Doubles v) { return _mm256_sqrt_pd(v); }
-SG_INLINE bool any_less(Floats a, Floats b) { return _mm256_movemask_ps((Floats)(a < b)); }
-SG_INLINE bool any_less(Doubles a, Doubles b) { return _mm256_movemask_pd((Doubles)(a < b)); }
+SG_INLINE unsigned lanes_less(Floats a, Floats b) { return _mm256_movemask_ps((Floats)(a < b)); }
+SG_INLINE unsigned lanes_less(Doubles a, Doubles b) { return _mm256_movemask_pd((Doubles)(a < b)); }
 #elif SG_NEON
 SG_INLINE Floats mul_add(Floats a, Floats b, Floats c) { return vfmaq_f32(c, a, b); }
 SG_INLINE Doubles mul_add(Doubles a, Doubles b, Doubles c) { return vfmaq_f64(c, a, b); }
@@ -166,6 +167,23 @@ template <class V>
 SG_INLINE bool any_less(V a, V b) {
   const auto mask = (Bits<double>)(a < b);
   return (mask[0] | mask[1]) != 0;
+}
+#endif
+
+// Each target has an instruction for one of the two comparisons, and the other follows from it.
+#if SG_AVX512 || SG_AVX2
+template <class V>
+SG_INLINE bool any_less(V a, V b) {
+  return lanes_less(a, b) != 0;
+}
+#else
+template <class V>
+SG_INLINE unsigned lanes_less(V a, V b) {
+  unsigned bits = 0;
+  if (any_less(a, b)) {
+    SG_UNROLL for (unsigned i = 0; i < sizeof a / sizeof a[0]; ++i) bits |= (a[i] < b[i]) << i;
+  }
+  return bits;
 }
 #endif
 
