@@ -109,11 +109,11 @@ class Late:
     def require_one_period(self, entries: Sequence[Entry]) -> None:
         """Refuse labels whose keys start afresh in each period, and would join the wrong rows."""
         by_period: dict[Hashable, list[Any]] = defaultdict(list)
-        for entry in (own for own in entries if own._scored):
+        for entry in entries:
             start = entry.period.start
             when = start if isinstance(start, datetime) else entry.period.label
-            by_period[when].append(entry._scored.keys)
-        hits = [np.intersect1d(np.concatenate(own), self._own) for own in by_period.values()]
+            by_period[when].append(self._hits(entry))
+        hits = [np.unique(np.concatenate(own)) for own in by_period.values()]
         counts = np.unique(np.concatenate([self._own[:0], *hits]), return_counts=True)[1]
         if (n_recurring := int((counts > 1).sum())) > _MOST_RECURRING * len(counts):
             raise TableError(
@@ -124,7 +124,12 @@ class Late:
 
     def labels(self, entry: Entry) -> bool:
         """Return whether any of these labels belongs to the entry's rows."""
-        return bool(entry._scored) and bool((_places(entry._scored.keys, self._own) >= 0).any())
+        return len(self._hits(entry)) > 0
+
+    def _hits(self, entry: Entry) -> Any:
+        """Return the keys of the entry's rows that have one of these labels."""
+        keys = entry._scored.keys if entry._scored else self._own[:0]
+        return keys[_places(keys, self._own) >= 0]
 
     def unjoined(self, entries: Sequence[Entry]) -> str | None:
         """Return why a gate cannot pass, if there are labels and none has a row."""
@@ -133,8 +138,7 @@ class Late:
 
     def note(self, entries: Sequence[Entry]) -> str:
         """Return what became of the labels. It is a warning too if none has a row."""
-        kept = [entry._scored.keys for entry in entries if entry._scored]
-        hits = [keys[_places(keys, self._own) >= 0] for keys in kept]
+        hits = [self._hits(entry) for entry in entries]
         rows = np.concatenate([self._own[:0], *hits])
         n_joined, n_periods = len(np.unique(rows)), sum(len(own) > 0 for own in hits)
         words = f"{counted(n_joined, 'label')} joined {counted(n_periods, 'period')}."
