@@ -85,8 +85,8 @@ class Timeline(Result):
 
     def to_dict(self) -> dict[str, Any]:
         """Return the fields as plain values for `json.dumps`, with no whole row or free text."""
-        reports = [own and own._without_rows().to_dict() for own in self.reports]
-        return super().to_dict() | {"reports": reports}
+        reports = tuple(own and own._without_rows() for own in self.reports)
+        return Result.to_dict(dataclasses.replace(self, reports=reports))
 
     def to_json(self) -> str:
         """Return it as one line, in which ``shift`` says whether this run has an alarm."""
