@@ -57,42 +57,35 @@ def judged(
     metric: Metric, reference: Sample, examined: Examined, past: Sequence[Miss], tail: float
 ) -> Judged:
     """Return the best estimate that the batch's labels allow, given any earlier misses."""
-    best = _best(metric, reference, examined, past, tail)
-    advised = _advised(metric, reference, examined.batch, best.estimate, list(best.reasons), tail)
-    return advised._replace(rests_on_labels=best.rests_on_labels)
-
-
-def _advised(
-    metric: Metric,
-    reference: Sample,
-    batch: Sample,
-    best: Estimate,
-    reasons: list[str],
-    tail: float,
-) -> Judged:
-    """Return the estimate with any further reason, and with the labels that would settle it."""
+    batch, found = examined.batch, _best(metric, reference, examined, past, tail)
+    best, reasons = found.estimate, found.reasons
     if math.isnan(best.value):
-        return Judged(best, (f"The batch lacks the classes that {metric} divides by.",))
+        return found._replace(reasons=(f"The batch lacks the classes that {metric} divides by.",))
     if excess := _excess(metric, reference.log, batch.log):
         best = best._replace(high=best.high + excess)
         if excess > _margin(metric, best.value):
-            reasons.append(
+            reasons += (
                 "Some predictions lie far beyond all the reference's labels and predictions, and "
-                f"may add {excess:.3g} to the {metric}."
+                f"may add {excess:.3g} to the {metric}.",
             )
     if not reasons:
-        return Judged(best)
+        return found._replace(estimate=best)
+    needed, advice = _advice(metric, batch, best, tail)
+    return Judged(best, (*reasons, advice), needed, found.rests_on_labels)
+
+
+def _advice(metric: Metric, batch: Sample, best: Estimate, tail: float) -> tuple[int, str]:
+    """Return how many labels would settle a doubtful estimate, and a sentence that says so."""
     n_labeled, margin = len(batch.log.labeled_rows()), _margin(metric, best.value)
     if n_labeled < labeled.FEWEST_LABELS or not labeled.are_random(batch):
         needed = labeled.labels_needed(metric, batch, margin, tail)
     elif (half_width := (best.high - best.low) / 2) <= margin:
-        advice = f"The {n_labeled:,} labels settle it to within {margin:.2g}."
-        return Judged(best, (*reasons, advice), n_labeled)
+        return n_labeled, f"The {n_labeled:,} labels settle it to within {margin:.2g}."
     else:  # The variance goes as 1 / n - 1 / size.
         gap = (1 / n_labeled - 1 / batch.log.size) * (margin / half_width) ** 2
         needed = math.ceil(1 / (gap + 1 / batch.log.size))
     advice = f"Labels for about {needed:,} random rows would settle it to within {margin:.2g}."
-    return Judged(best, (*reasons, advice), needed)
+    return needed, advice
 
 
 def _excess(metric: Metric, reference: Log, batch: Log) -> float:
