@@ -67,7 +67,8 @@ def overlap(
     m, n = len(reference.matrix), len(batch.matrix)
     quick = [name for name in reference.names if name not in slow]
     logits = _logits(reference.only(quick), batch.only(quick), rng)
-    differs, is_quick = bool(np.ptp(logits) > 0), np.array([k in quick for k in batch.names], bool)
+    differs = bool(np.ptp(logits) > 0)
+    is_quick = np.array([name not in slow for name in batch.names], bool)
 
     reference_shares, batch_shares = shares(reference), shares(batch)
     is_unseen = reference_shares[np.arange(len(batch.names)), batch.matrix] == 0
