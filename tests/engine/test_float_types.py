@@ -95,6 +95,7 @@ def test_a_real_shift_stays_and_its_stump_attains_it(forms):
 def test_masked_values_are_refused():
     counts = np.arange(8).reshape(4, 2)
     masked, labels = np.ma.masked_equal(counts, 3), np.ma.masked_equal([0, 1, 2, 1], 2)
+    many, many_labels = np.tile(counts, (5, 1)), np.tile(labels, 5)  # A critic needs 20 rows.
 
     def model(rows):
         return rows[:, 0] > 2
@@ -106,6 +107,7 @@ def test_masked_values_are_refused():
         lambda: sg.mmd_test(counts, counts, x_groups=labels),
         lambda: sg.target_error_bound(model, counts, labels, counts, hypotheses="stumps"),
         lambda: sg.target_error_bound(model, masked, labels, counts, method="critic"),
+        lambda: sg.target_error_bound(model, many, many_labels, many, method="critic"),
     ):
         with pytest.raises(ValueError, match="masked value at index"):
             call()
