@@ -122,7 +122,7 @@ def test_a_column_of_vectors_is_a_sample(column):
 
 @pytest.mark.parametrize(
     ("odd", "words"),
-    [(None, "row 7"), ([1.0], "1 numbers.* row 7|row 7"), ([1.0] * 5 + [None], "row 7")],
+    [(None, "row 7"), ([1.0], "1 numbers.* row 7"), ([1.0] * 5 + [None], "row 7")],
 )
 def test_a_row_without_a_whole_vector_is_named(odd, words):
     cells = [*X[:7].tolist(), odd, *X[7:].tolist()]
